@@ -1,0 +1,55 @@
+"""What a benchmark measured, and on what."""
+
+import numpy as np
+
+from edgedet.bench.papers import PaperFigure
+from edgedet.spec import Precision, Record, StoredRecord
+
+
+class Latency(Record):
+    p50: float
+    p90: float
+    p99: float
+    mean: float
+
+    @classmethod
+    def of(cls, times_ms: np.ndarray) -> "Latency":
+        p50, p90, p99 = np.percentile(times_ms, [50, 90, 99]).round(4)
+        return cls(p50=p50, p90=p90, p99=p99, mean=round(times_ms.mean(), 4))
+
+
+class Accuracy(Record):
+    metric: str
+    map: float
+    split: str
+    images: int
+
+
+class Result(Record):
+    model: str
+    architecture: str
+    input_wh: tuple[int, int]
+    trained: bool
+    device: str
+    hardware: str
+    backend: str
+    backend_version: str
+    precision: Precision
+    runs: int
+    timed: str
+    """What `latency_ms` includes and leaves out."""
+    latency_ms: Latency
+    stages_ms: dict[str, Latency]
+    fps: float
+    """Frames finished per second of timed work, one at a time."""
+    parameters: int
+    macs: int
+    paper: PaperFigure | None
+    accuracy: Accuracy | None = None
+
+
+class Report(StoredRecord):
+    edgedet_version: str
+    measured_at: str
+    images: str
+    results: tuple[Result, ...]

@@ -1,0 +1,42 @@
+"""The `edgedet` command. Each command imports the library when it runs, so that --help is quick."""
+
+import logging
+import sys
+
+import typer
+
+from edgedet.cli import bench, build_engine, demo, evaluate, export, info, predict, train
+from edgedet.cli.console import MessageHandler, print_error
+from edgedet.errors import EdgedetError
+
+COMMANDS = {
+    "demo": demo.demo,
+    "info": info.info,
+    "train": train.train,
+    "export": export.export,
+    "build-engine": build_engine.build_engine,
+    "bench": bench.bench,
+    "eval": evaluate.evaluate,
+    "predict": predict.predict,
+}
+
+app = typer.Typer(
+    help="Take a small object detector from labelled images to a checked, measured engine.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger = logging.getLogger("edgedet")
+    logger.handlers, logger.propagate = [MessageHandler()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="edgedet")
+    except (EdgedetError, OSError) as error:
+        print_error(error)
+        sys.exit(1)

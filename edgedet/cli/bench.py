@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edgedet.cli import options
+from edgedet.cli.console import out, print_json
+
+
+def bench(
+    models: Annotated[list[str], Argument(metavar="MODEL...", help="Models in any form; they are timed in turns.")],
+    fp16: options.Fp16 = False,
+    int8: options.Int8 = False,
+    calib: options.Calib = None,
+    device: options.Device = None,
+    images: Annotated[Path | None, Option(help="Images to time on. Default: the sample photos.")] = None,
+    data: Annotated[Path | None, Option(help="Labelled images, to report accuracy too.")] = None,
+    runs: Annotated[int, Option(min=1, max=10_000_000, help="Timed frames per model.")] = 200,
+    as_json: options.Json = False,
+) -> None:
+    """Measure ms per image, FPS, parameters and Multiply-Adds, beside the paper's figure."""
+    from edgedet.bench.measure import benchmark
+    from edgedet.bench.table import render
+    from edgedet.engines.build import BuildRequest
+
+    report = benchmark(
+        models, BuildRequest(options.precision(fp16, int8), device, calib), images=images, data=data, runs=runs
+    )
+    if as_json:
+        print_json(report)
+    else:
+        out.print(render(report))

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edgedet.cli import options
+from edgedet.cli.console import out, print_json, say
+from edgedet.cli.predict import summary
+
+
+def demo(
+    folder: Annotated[Path, Option("--out", help="Where the demo's models and pictures go.")] = Path("edgedet-demo"),
+    as_json: options.Json = False,
+) -> None:
+    """Export the shipped model, build an engine, find objects in sample photos and time it."""
+    from edgedet.bench.table import render
+    from edgedet.demo import run_demo
+
+    result = run_demo(folder)
+    if as_json:
+        pictures = [{"source": path, **found.to_dict()} for path, found in result.pictures.items()]
+        print_json({"pictures": pictures, **result.report.model_dump()})
+        return
+    for path, found in result.pictures.items():
+        say(f"{path}: {summary(found)}")
+    out.print(render(result.report))

@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edgedet.cli import options
+from edgedet.cli.console import print_json, say
+
+
+def export(
+    model: options.Model,
+    output: options.Output = None,
+    images: Annotated[Path | None, Option(help="Your own images to check on, beside the sample photos.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write one self-contained ONNX file, checked against the checkpoint."""
+    from edgedet.export import api
+
+    result = api.export(model, output, images=images)
+    if as_json:
+        print_json(result)
+    else:
+        say(f"Wrote {result.path}{'' if result.trained else ' (UNTRAINED)'}")
+        say(f"Against the checkpoint, {result.check}.")

@@ -1,0 +1,27 @@
+from edgedet.cli import options
+from edgedet.cli.console import print_json, print_table, say
+
+
+def info(model: options.Model, as_json: options.Json = False) -> None:
+    """Show a model's parameters and Multiply-Adds, in all and by layer."""
+    from edgedet.bench.info import describe
+
+    spec, cost = describe(model)
+    if as_json:
+        print_json({**spec.model_dump(exclude={"trained_on"}), **cost.model_dump()})
+        return
+    rows = [
+        [
+            layer.name.removesuffix(".Conv"),
+            f"{layer.kernel[0]}x{layer.kernel[1]}/{layer.stride[0]}",
+            "x".join(map(str, layer.output_chw)),
+            f"{layer.parameters:,}",
+            f"{layer.macs:,}",
+        ]
+        for layer in cost.layers
+    ]
+    print_table(["Layer", "Kernel", "Output", "Parameters", "Multiply-Adds"], rows)
+    (width, height), weights = spec.input_wh, "trained" if spec.trained else "UNTRAINED"
+    say(f"{spec.architecture}, {weights}, {spec.precision.upper()}, {width}x{height} input")
+    say(f"{len(spec.classes)} classes: {', '.join(spec.classes)}")
+    say(f"{cost.parameters:,} parameters and {cost.macs:,} Multiply-Adds (convolutions, with batch norm folded)")

@@ -1,0 +1,25 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from edgedet.errors import EdgedetError
+
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A checkpoint, ONNX file or engine; shipped weights; or an architecture.")
+]
+Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Device = Annotated[str | None, Option(help="Where to run: cpu, cuda or jetson. Default: the best one present.")]
+Output = Annotated[Path | None, Option("--output", "-o", help="The file to write. Default: named after MODEL.")]
+ImageFolder = Annotated[Path | None, Option("--images", help="Where the images are, if not with the labels.")]
+Fp16 = Annotated[bool, Option("--fp16", help="Half precision.")]
+Int8 = Annotated[bool, Option("--int8", help="Calibrated 8-bit integers; needs --calib.")]
+Calib = Annotated[Path | None, Option(help="Images or a data set to calibrate and check on.")]
+
+
+def precision(fp16: bool, int8: bool) -> Literal["fp32", "fp16", "int8"]:
+    if fp16 and int8:
+        raise EdgedetError("Give --fp16 or --int8, not both.")
+    return "fp16" if fp16 else "int8" if int8 else "fp32"

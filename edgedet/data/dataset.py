@@ -1,0 +1,106 @@
+"""Labelled images, whatever format they came in."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edgedet.errors import EdgedetError
+
+
+def class_key(name: str) -> str:
+    """Classes are matched by name, whatever the letter case and spacing."""
+    return " ".join(name.casefold().split())
+
+
+def split_key(name: str) -> str:
+    """One key for val, Valid, validation and val2017."""
+    key = name.strip().lower()
+    usual = re.fullmatch(r"(trainval|train|val|test)(id|idation)?[-_]?(\d{4})?", key)
+    return usual[1] if usual else key
+
+
+class LabelledBox(NamedTuple):
+    label: str
+    xyxy: Sequence[float]
+    difficult: bool = False
+
+
+class FoundImage(NamedTuple):
+    path: Path | None
+    size_wh: tuple[int, int] | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    """One image and its boxes as labelled: training clips them, scoring takes them as they are."""
+
+    name: str
+    label_file: Path
+    image: Path | None
+    size_wh: tuple[int, int] | None
+    xyxy: np.ndarray
+    labels: tuple[str, ...]
+    difficult: np.ndarray
+    split: str | None = None
+    """Where the label format itself names one."""
+
+    @classmethod
+    def of(cls, name: str, label_file: Path, found: FoundImage, objects: Sequence[LabelledBox]) -> "Sample":
+        xyxy = np.array([each.xyxy for each in objects], np.float64).reshape(-1, 4)
+        labels = tuple(sys.intern(each.label) for each in objects)
+        return cls(name, label_file, *found, xyxy, labels, np.array([each.difficult for each in objects], bool))
+
+    def require_image(self) -> Path:
+        if self.image is None:
+            raise EdgedetError(f"{self.label_file} labels the image '{self.name}', which is missing or unreadable.")
+        return self.image
+
+    def class_ids(self, classes: Sequence[str]) -> np.ndarray:
+        """Each box's place in `classes`, or -1."""
+        places = {class_key(name): place for place, name in enumerate(classes)}
+        return np.array([places.get(class_key(label), -1) for label in self.labels], np.int64)
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    file: Path
+    cause: str
+    blocks: bool = False
+    """The file could not be understood, so training and scoring refuse to go on."""
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    path: Path
+    classes: tuple[str, ...]
+    samples: list[Sample]
+    splits: dict[str, list[Sample]]
+    splits_given: bool
+    """False when the set names no splits, and they were made by hash."""
+    problems: list[Problem]
+
+    def select(self, names: Iterable[str]) -> list[Sample]:
+        """The samples of these splits, each once. "all" names the whole set."""
+        chosen: dict[Sample, None] = {}
+        known = {"all": self.samples, **self.splits}
+        for name in names:
+            if split_key(name) not in known:
+                raise EdgedetError(f"{self.path} has no split '{name}'. It has: {', '.join(known)}.")
+            chosen.update(dict.fromkeys(known[split_key(name)]))
+        return list(chosen)
+
+
+def distinct_classes(names: Iterable[str]) -> tuple[str, ...]:
+    """Each class once, in its first spelling."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(class_key(name), name)
+    return tuple(spellings.values())

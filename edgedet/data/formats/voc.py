@@ -1,0 +1,44 @@
+"""Pascal VOC XML, one file per image, as the devkit, LabelImg, CVAT and Roboflow write it."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from edgedet.data.dataset import LabelledBox, Sample
+from edgedet.data.formats.labels import Labels
+from edgedet.data.text import naming, number, read_xml
+from edgedet.data.tree import Tree
+from edgedet.errors import EdgedetError
+
+
+def claim(tree: Tree) -> list[Path]:
+    return tree.with_suffix(".xml")
+
+
+def read(labels: Labels, files: list[Path]) -> None:
+    for file in files:
+        with labels.reading(file):
+            root = read_xml(file)
+            if root.tag != "annotation":
+                raise EdgedetError(f"its root is <{root.tag}>, where Pascal VOC has <annotation>")
+            objects = []
+            for count, element in enumerate(root.findall("object"), 1):
+                with naming(f"object {count}"):
+                    objects.append(_object(element))
+            # The file's own name comes first: tools rename both files and leave <filename> as it was.
+            image = labels.image(file, file.stem, (root.findtext("filename") or "").strip())
+            labels.samples.append(Sample.of(file.stem, file, image, objects))
+
+
+def from_inclusive(left: float, top: float, right: float, bottom: float) -> tuple[float, float, float, float]:
+    """VOC counts pixels from 1 and includes both ends. A file that counts from 0 is a pixel out, and clipped."""
+    return left - 1, top - 1, right, bottom
+
+
+def _object(element: Element) -> LabelledBox:
+    name = (element.findtext("name") or "").strip()
+    if not name:
+        raise EdgedetError("it has no <name>")
+    # Only the object's own <bndbox>: a person's <part> elements have theirs.
+    corners = [number(element.findtext(f"bndbox/{tag}"), f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax")]
+    difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "1.0", "true", "yes")
+    return LabelledBox(name, from_inclusive(*corners), difficult)

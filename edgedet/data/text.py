@@ -1,0 +1,59 @@
+"""Reading label files within stated limits. Errors give the cause; the caller adds the file."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from xml.etree import ElementTree
+
+from edgedet.errors import EdgedetError
+
+LARGEST_LABEL_FILE_MB = 1024
+LARGEST_NUMBER = 1e9
+
+
+@contextmanager
+def naming(where: object) -> Iterator[None]:
+    """Put a file or a line in front of any error raised inside."""
+    try:
+        yield
+    except EdgedetError as error:
+        raise EdgedetError(f"{where}: {error}") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > LARGEST_LABEL_FILE_MB * 2**20:
+            raise EdgedetError(f"it is over the limit of {LARGEST_LABEL_FILE_MB} MB for one label file; split it")
+        return path.read_bytes()
+    except OSError as error:
+        raise EdgedetError(f"cannot read it: {error.strerror}") from error
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """The lines that hold something other than a comment, with their numbers."""
+    try:
+        lines = read_bytes(path).decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise EdgedetError("it is not UTF-8 text; save it as UTF-8") from error
+    return [
+        (n, line.strip()) for n, line in enumerate(lines, 1) if line.strip(" \t,;\x1a\xa0") and line.lstrip()[0] != "#"
+    ]
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    try:
+        return ElementTree.fromstring(read_bytes(path))
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise EdgedetError(f"it is not valid XML ({error})") from error
+
+
+def number(value: object, what: str) -> float:
+    try:
+        parsed = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        parsed = math.nan
+    if not abs(parsed) < LARGEST_NUMBER:
+        found = "missing" if value is None else f"{str(value)[:40]!r}"
+        raise EdgedetError(f"{what} is {found}, where a number such as 12.5 is needed")
+    return parsed

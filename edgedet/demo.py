@@ -1,0 +1,43 @@
+"""The main job on what the package ships: export, build, detect and benchmark."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgedet import catalog
+from edgedet.bench.measure import benchmark
+from edgedet.bench.report import Report
+from edgedet.data.images import read_image
+from edgedet.detections import Detections
+from edgedet.engines.build import BuildRequest, build_engine, engine_ending
+from edgedet.export.api import export
+from edgedet.runtime.detector import Detector
+from edgedet.runtime.drawing import save_drawn
+
+log = logging.getLogger(__name__)
+
+MODEL = "dualnet-300-voc"
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    pictures: dict[Path, Detections]
+    report: Report
+
+
+def run_demo(folder: Path, runs: int = 200) -> DemoResult:
+    exported = export(MODEL, folder / f"{MODEL}.onnx")
+    log.info("1. Exported %s. Against its checkpoint, %s.", exported.path, exported.check)
+    photos = catalog.sample_photos()
+    request = BuildRequest("int8", "cpu", calib=photos[0].parent)
+    engine = build_engine(exported.path, request, folder / f"{MODEL}{engine_ending(request)}")
+    log.info("2. Built %s for the %s. Against FP32, %s.", engine.path, engine.device, engine.check)
+    log.info("   It is calibrated on the sample photos alone; for real use, give build-engine your own with --calib.")
+    pictures = {}
+    with Detector(engine.path) as detect:
+        for photo in photos:
+            bgr, path = read_image(photo), folder / photo.name
+            pictures[path] = detect(bgr)
+            save_drawn(bgr, pictures[path], path)
+    log.info("3. Drew what it finds. Timing both models...")
+    return DemoResult(pictures, benchmark([exported.path, engine.path], BuildRequest(), runs=runs))

@@ -1,0 +1,25 @@
+"""Mistakes a user can mend, kept apart from bugs."""
+
+from importlib.util import find_spec
+
+_EXTRA_MODULES = {"train": ("torch", "torchvision", "timm", "matplotlib"), "rtx": ("tensorrt_rtx_bindings",)}
+
+
+class EdgedetError(Exception):
+    """Says what was found, what is needed and what to do. The command line prints it without a traceback."""
+
+
+class CheckFailedError(EdgedetError):
+    """A converted model no longer behaves like its source."""
+
+
+def has_extra(extra: str) -> bool:
+    return all(find_spec(module) for module in _EXTRA_MODULES[extra])
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not has_extra(extra):
+        raise EdgedetError(
+            f"{purpose} needs edgedet's '{extra}' extra, which is not installed.\n"
+            f'Install it from a clone of edgedet: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,75 @@
+"""Any form of a model to ONNX."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import onnx
+
+from edgedet import catalog
+from edgedet.checkpoint import Checkpoint
+from edgedet.data.images import find_images
+from edgedet.errors import EdgedetError, has_extra, require_extra
+from edgedet.export.shipping import RECORDING_TOLERANCE, compare_with_recording
+from edgedet.files import write_whole
+from edgedet.graph.onnx_file import OnnxModel
+from edgedet.graph.shipped import load_shipped
+from edgedet.runtime.agreement import EXACT, Agreement
+from edgedet.sources import Form, Source, locate
+
+if TYPE_CHECKING:
+    from edgedet.nets.network import Network
+
+_MOST_CHECK_IMAGES = 32
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    path: Path
+    trained: bool
+    check: Agreement
+
+
+def export(model: str | Path, output: Path | None = None, *, images: Path | None = None) -> ExportResult:
+    """Write one ONNX file, if it finds what its checkpoint finds in the sample photos and in `images`."""
+    source = locate(model)
+    if source.form in (Form.ONNX, Form.PLAN):
+        raise EdgedetError(f"{model} is already exported. Give a checkpoint, shipped weights or an architecture.")
+    path = source.output(output, ".onnx")
+    exported, check = _checked(source, find_images(images)[:_MOST_CHECK_IMAGES] if images else [])
+    write_whole(path, exported.to_bytes())
+    return ExportResult(path, exported.spec.trained, check)
+
+
+def as_onnx(source: Source) -> OnnxModel:
+    """Read an ONNX file, or export an earlier form in memory."""
+    if source.form is Form.PLAN:
+        raise EdgedetError(f"{source.path} is already an engine. Give the ONNX file that it was built from.")
+    if source.form is Form.ONNX:
+        return OnnxModel.read(source.path)
+    return load_shipped(source.path) if source.form is Form.SHIPPED else _checked(source, [])[0]
+
+
+def _checked(source: Source, images: Sequence[Path]) -> tuple[OnnxModel, Agreement]:
+    if source.form is Form.SHIPPED and not images and not has_extra("train"):
+        model = load_shipped(source.path)
+        check, tolerance = compare_with_recording(model, source.path), RECORDING_TOLERANCE
+    else:
+        network = _network(source)
+        from edgedet.export.from_torch import compare_with_network, convert
+
+        model = load_shipped(source.path) if source.form is Form.SHIPPED else convert(network, str(source.path))
+        photos = catalog.sample_photos()[: None if network.spec.trained else 1]
+        check, tolerance = compare_with_network(model, network, [*photos, *images]), EXACT
+    onnx.checker.check_model(model.proto, full_check=True)
+    advice = "This is a fault in edgedet or in this version of PyTorch; please report it."
+    return model, check.require(tolerance, f"The export of {model.source} differs from its checkpoint", advice)
+
+
+def _network(source: Source) -> "Network":
+    checkpoint = None if source.form is Form.ARCHITECTURE else Checkpoint.read(source.path)
+    require_extra("train", f"Exporting {source.stem}")
+    from edgedet.nets.weights import from_checkpoint, untrained_network
+
+    return from_checkpoint(checkpoint) if checkpoint else untrained_network(catalog.default_spec(str(source.path)))

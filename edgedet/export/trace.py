@@ -1,0 +1,68 @@
+"""Traces the deployed module into a skeleton."""
+
+import io
+import warnings
+from collections import Counter
+
+import onnx
+import torch
+from torch import Tensor
+
+from edgedet.graph.assembly import fold_constants
+from edgedet.graph.onnx_file import HEAD_OUTPUTS, INPUT, IR_VERSION, OPSET, OUTPUTS, opset_of
+from edgedet.nets.deployed import Deployed
+from edgedet.nets.network import Network
+
+_PREFIX = "network."
+
+
+class _WithHeads(Deployed):
+    """Returns the head outputs too, which is the only way to give them fixed names."""
+
+    def select(self, logits: Tensor, offsets: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        return *super().select(logits, offsets), logits, offsets
+
+
+def trace_skeleton(network: Network) -> onnx.ModelProto:
+    width, height = network.spec.input_wh
+    written = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # shapes are meant to become constants, and the result is checked
+        torch.onnx.export(
+            _WithHeads(network).eval(),
+            (torch.zeros(1, height, width, 3, dtype=torch.uint8),),
+            written,  # type: ignore[arg-type]
+            input_names=[INPUT],
+            output_names=[*OUTPUTS, *HEAD_OUTPUTS],
+            opset_version=OPSET,
+            dynamo=False,  # the dynamo exporter writes a newer opset than asked for, without saying so
+            export_params=False,
+            do_constant_folding=False,
+        )
+    proto = onnx.load_model_from_string(written.getvalue())
+    if opset_of(proto) != OPSET:
+        raise RuntimeError(f"PyTorch {torch.__version__} wrote opset {opset_of(proto)} instead of {OPSET}.")
+    proto.ir_version = IR_VERSION
+    del proto.graph.output[len(OUTPUTS) :]
+    _use_plain_names(proto.graph)
+    return fold_constants(proto, {"anchors": network.anchors.numpy()})
+
+
+def _use_plain_names(graph: onnx.GraphProto) -> None:
+    """Name weights as the checkpoint does, layers as the network does, and tensors after their layers."""
+    names = {tensor.name: tensor.name.removeprefix(_PREFIX) for tensor in (*graph.input, *graph.output)}
+    names |= {name: name for name in ("", *HEAD_OUTPUTS)}
+    for tensor in graph.input:
+        tensor.name = names[tensor.name]
+    uses: Counter[str] = Counter()
+    for node in graph.node:
+        scopes = node.name.removeprefix("/network").strip("/").split("/")
+        # A list's child repeats its parent's name: /extras.0/extras.0.1/Conv.
+        kept = [
+            scope for scope, inner in zip(scopes, [*scopes[1:], ""], strict=True) if not inner.startswith(f"{scope}.")
+        ]
+        name = ".".join(kept)
+        uses[name] += 1
+        node.name = name if uses[name] == 1 else f"{name}.{uses[name]}"
+        node.input[:] = [names[name] for name in node.input]
+        node.output[:] = [names.setdefault(name, f"{node.name}:{place}") for place, name in enumerate(node.output)]

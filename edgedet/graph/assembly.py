@@ -1,0 +1,28 @@
+"""A skeleton is a traced graph that takes its weights as inputs. With a checkpoint, it makes an ONNX model."""
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+from edgedet.checkpoint import Checkpoint
+from edgedet.graph import structure
+from edgedet.graph.onnx_file import OnnxModel
+
+
+def assemble(skeleton: onnx.ModelProto, checkpoint: Checkpoint) -> OnnxModel:
+    return OnnxModel(fold_constants(skeleton, checkpoint.tensors), checkpoint.spec, checkpoint.source)
+
+
+def fold_constants(proto: onnx.ModelProto, known: dict[str, np.ndarray]) -> onnx.ModelProto:
+    """Work out now whatever does not depend on the image. That folds each batch norm into its convolution."""
+    values = structure.constants(proto.graph) | known
+    opsets = {entry.domain: entry.version for entry in proto.opset_import}
+    remaining = []
+    for node in proto.graph.node:
+        inputs = [name for name in node.input if name]
+        if all(name in values for name in inputs):
+            results = ReferenceEvaluator(node, opsets=opsets).run(None, {name: values[name] for name in inputs})
+            values.update(zip(node.output, results, strict=True))
+        else:
+            remaining.append(node)
+    return structure.rebuilt(proto, remaining, values)

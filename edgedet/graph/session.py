@@ -1,0 +1,31 @@
+"""ONNX Runtime sessions on the CPU."""
+
+import os
+from typing import Any
+
+from edgedet.errors import EdgedetError
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def open_session(model_bytes: bytes, source: str, providers: list[Any] | None = None) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime  # here, so that running a TensorRT engine never loads it
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # failures come back as exceptions
+    if usable_cores() < (os.cpu_count() or 1):  # left alone, it starts a thread per core of the whole machine
+        options.intra_op_num_threads = usable_cores()
+    # Without VNNI, x86's unsigned-by-signed multiply saturates; there, and only there, use the exact kernel.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    # Idle threads would otherwise spin on the cores that the next frame's resize needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        return onnxruntime.InferenceSession(
+            model_bytes, options, providers=providers or ["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # its exceptions share no narrower base
+        raise EdgedetError(f"ONNX Runtime cannot load {source}: {error}") from error

@@ -1,0 +1,37 @@
+"""The layers that turn a feature map into class logits and box offsets for each anchor."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_OBJECT_PRIOR = 0.005
+
+
+class AnchorHead(nn.Module):
+    """Per anchor: a logit for each class, one more (background, or confidence), and four offsets."""
+
+    def __init__(self, channels: int, anchors: int, classes: int, kernel: int = 1) -> None:
+        super().__init__()
+        self.anchors, self.logits, self.padding = anchors, classes + 1, kernel // 2
+        # An anchor's class weights are its own plus a part that all anchors share, so that a few examples teach
+        # them all. The sum is one ordinary convolution once exported.
+        self.shared_weight = nn.Parameter(torch.randn(self.logits, channels, kernel, kernel) * 0.01 / kernel)
+        self.class_weight = nn.Parameter(torch.zeros(anchors, self.logits, channels, kernel, kernel))
+        self.class_bias = nn.Parameter(torch.zeros(anchors, self.logits))
+        self.box = nn.Conv2d(channels, anchors * 4, kernel, padding=self.padding)
+        nn.init.normal_(self.box.weight, std=0.001)
+        assert self.box.bias is not None
+        nn.init.zeros_(self.box.bias)
+        with torch.no_grad():
+            self.class_bias[:, :-1] = math.log(_OBJECT_PRIOR / classes)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        weight = (self.class_weight + self.shared_weight).flatten(0, 1)
+        logits = functional.conv2d(features, weight, self.class_bias.flatten(), padding=self.padding)
+        return _per_anchor(logits, self.logits), _per_anchor(self.box(features), 4)
+
+
+def _per_anchor(maps: Tensor, values: int) -> Tensor:
+    return maps.permute(0, 2, 3, 1).reshape(maps.shape[0], -1, values)

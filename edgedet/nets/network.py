@@ -1,0 +1,68 @@
+"""What every architecture offers to training and export."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from edgedet.spec import ModelSpec
+
+_LARGEST_LOG_GROWTH = 6.0
+
+
+class Network(nn.Module):
+    """Takes BGR pixels from 0 to 255 as (batch, 3, height, width); gives logits and offsets per anchor.
+
+    Loss and decoding are kept out of `forward`, so that export needs no path of its own.
+    """
+
+    centre_step = 0.1
+    """An offset of 1 moves a box by this much of its anchor..."""
+    size_step = 0.2
+    """...and grows it by e to this power."""
+    heads: nn.ModuleList
+    anchors: Tensor
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec = spec
+
+    def feature_maps(self, pixels: Tensor) -> Sequence[Tensor]:
+        """One map for each head."""
+        raise NotImplementedError
+
+    def cell_centres(self, level: int, cells: int, side: int) -> Tensor:
+        """Where the cells of a map lie along one side of the input, in pixels."""
+        return (torch.arange(cells) + 0.5) * side / cells
+
+    def load_pretrained(self) -> set[str]:
+        """Load ImageNet weights where the architecture has them, and name the tensors that were set."""
+        return set()
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = [head(features) for head, features in zip(self.heads, self.feature_maps(pixels), strict=True)]
+        logits, offsets = zip(*outputs, strict=True)
+        return torch.cat(logits, 1), torch.cat(offsets, 1)
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return logits.softmax(-1)[..., :-1]
+
+    def decode(self, offsets: Tensor, anchors: Tensor) -> Tensor:
+        """Corner boxes in input pixels."""
+        centres = anchors[..., :2] + offsets[..., :2] * self.centre_step * anchors[..., 2:]
+        halves = (offsets[..., 2:] * self.size_step).clamp(max=_LARGEST_LOG_GROWTH).exp() * anchors[..., 2:] * 0.5
+        return torch.cat([centres - halves, centres + halves], -1)
+
+    @torch.no_grad()
+    def place_anchors(self) -> None:
+        """Lay the spec's anchor shapes over the maps, as centre x, centre y, width and height in input pixels."""
+        width, height = self.spec.input_wh
+        placed = []
+        for level, features in enumerate(self.eval().feature_maps(torch.zeros(0, 3, height, width))):
+            rows, columns = features.shape[2:]
+            centres = torch.cartesian_prod(
+                self.cell_centres(level, rows, height), self.cell_centres(level, columns, width)
+            )
+            shapes = torch.tensor(self.spec.anchors[level]) * torch.tensor([width, height])
+            placed.append(torch.cat(torch.broadcast_tensors(centres.flip(1)[:, None], shapes[None]), -1).flatten(0, 1))
+        self.register_buffer("anchors", torch.cat(placed), persistent=False)

@@ -1,0 +1,69 @@
+"""What a model is and how to feed it. One description travels in checkpoints, ONNX files and sidecars."""
+
+import json
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+
+from edgedet.errors import EdgedetError
+
+FORMAT_VERSION = 1
+METADATA_KEY = "edgedet"
+
+Precision = Literal["fp32", "fp16", "int8"]
+AnchorShapes = tuple[tuple[tuple[PositiveFloat, PositiveFloat], ...], ...]
+RecordT = TypeVar("RecordT", bound="Record")
+
+
+class Record(BaseModel):
+    """Settings that are read from a file, and so are checked on the way in."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls: type[RecordT], fields: Any, source: object) -> RecordT:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            causes = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'content'}: {e['msg']}" for e in error.errors())
+            raise EdgedetError(f"{source} is not valid. {causes}.") from error
+
+    def replace(self: RecordT, **changes: Any) -> RecordT:
+        return self.parse({**dict(self), **changes}, "A setting")
+
+
+class StoredRecord(Record):
+    """A record in a file that users keep."""
+
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def from_json(cls: type[RecordT], text: str | bytes, source: object) -> RecordT:
+        try:
+            fields = json.loads(text)
+            newer = fields["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise EdgedetError(f"{source} has damaged edgedet metadata. Create the file again.") from error
+        if newer:
+            raise EdgedetError(
+                f"{source} has format version {fields['format_version']}, and this edgedet reads up to "
+                f"{FORMAT_VERSION}. Upgrade edgedet."
+            )
+        return cls.parse(fields, source)
+
+
+class ModelSpec(StoredRecord):
+    architecture: str
+    options: dict[str, bool | str] = {}
+    classes: tuple[str, ...] = Field(min_length=1)
+    input_wh: tuple[PositiveInt, PositiveInt]
+    resize: Literal["stretch"] = "stretch"
+    anchors: AnchorShapes
+    """Per feature map, each anchor's width and height as fractions of the input's."""
+    candidates: PositiveInt
+    """How many of the best boxes leave the graph for NMS."""
+    nms_iou: float = Field(gt=0, le=1)
+    trained: bool = False
+    trained_on: tuple[str, ...] = ()
+    """Hashes of a few training labels, so that `eval` can tell when it is given training images."""
+    precision: Precision = "fp32"

@@ -1,0 +1,69 @@
+"""Random crops, mosaics and colour changes, with one resampling per source image."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edgedet import boxes
+from edgedet.train.recipe import Augmentation
+
+_GREY = (114, 114, 114)
+_LEAST_VISIBLE = 0.3
+_LEAST_SIDE_PX = 2
+
+
+class Picture(NamedTuple):
+    bgr: np.ndarray
+    xyxy: np.ndarray
+    class_ids: np.ndarray
+
+
+def augment(
+    pictures: Sequence[Picture], size_wh: tuple[int, int], settings: Augmentation, rng: np.random.Generator
+) -> Picture:
+    """One picture fills the canvas; four share it as a mosaic."""
+    width, height = size_wh
+    if len(pictures) == 1:
+        return _place(pictures[0], size_wh, np.array(size_wh), settings, rng)
+    x, y = (rng.uniform(0.35, 0.65, 2) * size_wh).astype(int)
+    tiles = ((0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height))
+    canvas = np.empty((height, width, 3), np.uint8)
+    xyxy, class_ids = [], []
+    for picture, (left, top, right, bottom) in zip(pictures, tiles, strict=True):
+        tile = _place(picture, (right - left, bottom - top), np.array(size_wh) * 0.65, settings, rng)
+        canvas[top:bottom, left:right] = tile.bgr
+        xyxy.append(tile.xyxy + np.array([left, top, left, top]))
+        class_ids.append(tile.class_ids)
+    return Picture(canvas, np.concatenate(xyxy), np.concatenate(class_ids))
+
+
+def _place(
+    picture: Picture, tile_wh: tuple[int, int], usual_wh: np.ndarray, settings: Augmentation, rng: np.random.Generator
+) -> Picture:
+    zoom = np.exp(rng.uniform(*np.log(settings.zoom)))
+    placed_wh = usual_wh * zoom * settings.stretch ** (rng.uniform(-0.5, 0.5) * np.array([1, -1]))
+    shift = rng.uniform(size=2) * (tile_wh - placed_wh)
+    scale = placed_wh / picture.bgr.shape[1::-1]
+    if settings.flip and rng.random() < 0.5:
+        scale[0], shift[0] = -scale[0], shift[0] + placed_wh[0]
+    # OpenCV maps pixel centres, and boxes are measured from pixel corners.
+    matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])
+    bgr = cv2.warpAffine(picture.bgr, matrix, tile_wh, flags=cv2.INTER_LINEAR, borderValue=_GREY)
+    moved = np.sort(picture.xyxy.reshape(-1, 2, 2) * scale + shift, axis=1).reshape(-1, 4)
+    visible = boxes.clip(moved, tile_wh)
+    kept = (boxes.areas(visible) >= _LEAST_VISIBLE * boxes.areas(moved)) & (boxes.sides(visible) >= _LEAST_SIDE_PX).all(
+        1
+    )
+    return Picture(_recolour(bgr, settings.colour, rng), visible[kept], picture.class_ids[kept])
+
+
+def _recolour(bgr: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
+    """Saturation, white balance, contrast and brightness as one matrix."""
+    saturation, contrast, brightness = 1 + rng.uniform(-strength, strength, 3)
+    balance = 1 + rng.uniform(-strength, strength, (3, 1)) / 4
+    mix = saturation * np.eye(3) + (1 - saturation) * np.array([0.114, 0.587, 0.299])
+    return cv2.transform(
+        bgr, np.column_stack([mix * contrast, np.full(3, 114 * (1 - contrast))]) * brightness * balance
+    )

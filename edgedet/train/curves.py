@@ -1,0 +1,24 @@
+"""The picture of a run's losses and validation scores."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+from matplotlib.figure import Figure
+
+
+def draw_curves(log: Sequence[Mapping[str, float]]) -> bytes:
+    """A PNG."""
+    figure = Figure(figsize=(9, 3.5), layout="constrained")
+    panels = {
+        "Training loss": [name for name in log[-1] if name.endswith("_loss")],
+        "Validation mAP (all-point)": [name for name in log[-1] if name.startswith("map")],
+    }
+    for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        for name in names:
+            axes.plot([row["epoch"] for row in log], [row[name] for row in log], marker="o", label=name)
+        axes.set(title=title, xlabel="epoch", ylim=(0, None))
+        axes.grid(alpha=0.3)
+        axes.legend()
+    png = io.BytesIO()
+    figure.savefig(png, format="png")
+    return png.getvalue()

@@ -1,0 +1,89 @@
+"""Where training runs, in which precision, and beside which other processes."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed
+
+from edgedet.errors import EdgedetError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    @property
+    def loader_workers(self) -> int:
+        """On a CPU, a worker would only take a core from the network."""
+        neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return 0 if self.device.type == "cpu" else min(12, (os.cpu_count() or 1) // neighbours)
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+
+    def largest(self, *values: float) -> list[float]:
+        """Each value's maximum over the processes, so that all of them take the same decisions."""
+        if self.processes == 1:
+            return list(values)
+        shared = torch.tensor(values, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+        return shared.tolist()
+
+    def __str__(self) -> str:
+        on_gpu = self.device.type == "cuda"
+        name = torch.cuda.get_device_name(self.device) if on_gpu else f"CPU, {torch.get_num_threads()} threads"
+        together = f", {self.processes} processes" if self.processes > 1 else ""
+        return f"{name}, {str(self.dtype).removeprefix('torch.')}{together}"
+
+
+@contextmanager
+def training_hardware(device: str | None) -> Iterator[Hardware]:
+    """The best device present unless one is named; under torchrun, this process's share of it."""
+    if device not in (None, "cpu", "cuda"):
+        raise EdgedetError(f"Training runs on --device cpu or cuda, not '{device}'.")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise EdgedetError("PyTorch sees no CUDA GPU here. Check the driver, or train with --device cpu.")
+    if device != "cpu" and torch.cuda.is_available():
+        chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(chosen)
+        torch.backends.cudnn.benchmark = True
+        dtype = gpu_dtype(torch.cuda.get_device_capability(chosen)[0])
+    else:
+        chosen = torch.device("cpu")
+        dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        _keep_freed_memory()
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Hardware(chosen, dtype)
+        return
+    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    try:
+        yield Hardware(chosen, dtype, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
+
+
+def gpu_dtype(compute_major: int) -> torch.dtype:
+    """Half precision only pays from Volta on; a GTX 1080 Ti is 64 times slower in it."""
+    return torch.bfloat16 if compute_major >= 8 else torch.float16 if compute_major == 7 else torch.float32
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and every step then pays to fault the pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,128 @@
+"""A network with its optimiser and averaged weights: one step of training, and all that a resume must restore."""
+
+import copy
+import math
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edgedet.errors import EdgedetError
+from edgedet.nets.network import Network
+from edgedet.train.batches import Targets
+from edgedet.train.hardware import Hardware
+from edgedet.train.losses import LOSSES
+from edgedet.train.recipe import Recipe
+
+_MOST_BAD_STEPS = 10
+_AVERAGE_SPAN = 0.04
+"""The averaged weights remember about this share of the steps so far."""
+
+
+class Learner:
+    def __init__(self, network: Network, loaded: set[str], recipe: Recipe, hardware: Hardware) -> None:
+        """`loaded` names the tensors that were not drawn at random; only those may be frozen or slowed down."""
+        self.network, self.recipe, self.hardware = network.to(hardware.device), recipe, hardware
+        self.averaged = copy.deepcopy(network).eval().requires_grad_(False)
+        self.steps = 0
+        self._bad_steps = 0
+        self.frozen = _freeze(network.train(), recipe.freeze, loaded)
+        self.optimiser = _optimiser(network, loaded, recipe)
+        self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
+        self._forward = nn.parallel.DistributedDataParallel(network) if hardware.processes > 1 else network
+        averaged = self.averaged.state_dict()
+        moving = [
+            name
+            for name, tensor in averaged.items()
+            if tensor.is_floating_point() and not name.startswith(tuple(f"{layer}." for layer in self.frozen))
+        ]
+        live = network.state_dict()
+        self._averages, self._live = [averaged[name] for name in moving], [live[name] for name in moving]
+
+    def step(self, images: Tensor, targets: Targets, progress: float) -> dict[str, float]:
+        """Learn from one batch; give its losses and the learning rate."""
+        hardware, recipe = self.hardware, self.recipe
+        rate = learning_rate(recipe, progress, self.steps)
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate * group["rate_scale"]
+        torch.manual_seed(int(np.random.SeedSequence([recipe.seed, self.steps, hardware.rank]).generate_state(1)[0]))
+        # The permuted view is channels-last, and every layer after it keeps that layout.
+        pixels = images.to(hardware.device, non_blocking=True).to(hardware.dtype).permute(0, 3, 1, 2)
+        with hardware.autocast():
+            logits, offsets = self._forward(pixels)
+        targets = Targets(*(column.to(hardware.device) for column in targets))
+        losses = LOSSES[recipe.loss](self.network, logits.float(), offsets.float(), targets)
+        self.optimiser.zero_grad()
+        self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
+        self.scaler.unscale_(self.optimiser)
+        if nn.utils.clip_grad_norm_(self.network.parameters(), recipe.clip_norm, foreach=True).isfinite():
+            self.scaler.step(self.optimiser)
+            self._bad_steps = 0
+            torch._foreach_lerp_(self._averages, self._live, 1 / (1 + _AVERAGE_SPAN * self.steps))
+        else:
+            self._skip_bad_step()
+        self.scaler.update()
+        self.steps += 1
+        return {"learning_rate": rate, **{f"{name}_loss": loss.item() for name, loss in losses.items()}}
+
+    def _skip_bad_step(self) -> None:
+        self._bad_steps += 1
+        if self._bad_steps >= _MOST_BAD_STEPS:
+            raise EdgedetError(
+                f"The loss was NaN or infinite for {_MOST_BAD_STEPS} steps in a row, so training stopped at step "
+                f"{self.steps}. The last good checkpoint is kept. Lower the recipe's learning_rate."
+            )
+        # The forward pass has already written its NaNs into the running statistics.
+        for live, average in zip(self._live, self._averages, strict=True):
+            live.copy_(torch.where(live.isfinite(), live, average))
+
+    def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        tensors = {f"live/{name}": tensor for name, tensor in self.network.state_dict().items()}
+        tensors |= {f"averaged/{name}": tensor for name, tensor in self.averaged.state_dict().items()}
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
+        arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
+        return arrays, {"steps": self.steps, "scaler": self.scaler.state_dict()}
+
+    def restore(self, arrays: dict[str, np.ndarray], facts: dict[str, Any]) -> None:
+        parts: dict[str, dict[str, Tensor]] = {}
+        for path, array in arrays.items():
+            part, _, name = path.rpartition("/")
+            parts.setdefault(part, {})[name] = torch.from_numpy(array)
+        self.network.load_state_dict(parts.pop("live"))
+        self.averaged.load_state_dict(parts.pop("averaged"))
+        moments = {int(part.removeprefix("optimiser/")): tensors for part, tensors in parts.items()}
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
+        if facts["scaler"]:
+            self.scaler.load_state_dict(facts["scaler"])
+        self.steps = facts["steps"]
+
+
+def learning_rate(recipe: Recipe, progress: float, step: int) -> float:
+    warmed = min(1.0, (step + 1) / recipe.warmup_steps) if recipe.warmup_steps else 1.0
+    return recipe.learning_rate * warmed * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _freeze(network: Network, patterns: tuple[str, ...], loaded: set[str]) -> list[str]:
+    frozen = []
+    for name, module in network.named_modules():
+        tensors = {f"{name}.{key}" for key in module.state_dict()}
+        if any(fnmatchcase(name, pattern) for pattern in patterns) and tensors and tensors <= loaded:
+            module.eval().requires_grad_(False)
+            frozen.append(name)
+    return frozen
+
+
+def _optimiser(network: Network, loaded: set[str], recipe: Recipe) -> torch.optim.Optimizer:
+    grouped: dict[tuple[float, float], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        if parameter.requires_grad:
+            gentle = name in loaded and name.startswith("backbone.")
+            decay = recipe.weight_decay if parameter.ndim > 2 else 0.0
+            grouped.setdefault((recipe.backbone_rate_scale if gentle else 1.0, decay), []).append(parameter)
+    groups = [
+        {"params": params, "rate_scale": scale, "weight_decay": decay} for (scale, decay), params in grouped.items()
+    ]
+    return torch.optim.AdamW(groups, fused=True)

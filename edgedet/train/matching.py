@@ -1,0 +1,62 @@
+"""Which anchors answer for which labelled box."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torchvision.ops import box_convert, box_iou
+
+from edgedet.nets.network import Network
+from edgedet.train.batches import Targets
+
+_SHORTLIST = 40
+_ANCHORS_PER_BOX = 10
+
+
+class Matches(NamedTuple):
+    """One row per positive anchor."""
+
+    image_ids: Tensor
+    anchor_ids: Tensor
+    target_ids: Tensor
+
+
+def paired_iou(first: Tensor, second: Tensor) -> Tensor:
+    shared = (
+        (torch.minimum(first[..., 2:], second[..., 2:]) - torch.maximum(first[..., :2], second[..., :2]))
+        .clamp(min=0)
+        .prod(-1)
+    )
+    total = (first[..., 2:] - first[..., :2]).prod(-1) + (second[..., 2:] - second[..., :2]).prod(-1)
+    return shared / (total - shared).clamp(min=1e-9)
+
+
+def anchor_fit(network: Network, xyxy: Tensor) -> Tensor:
+    """IoU of each box with each anchor. Among anchors that tie, as those inside a box do, the nearest leads."""
+    overlap = box_iou(xyxy, box_convert(network.anchors, "cxcywh", "xyxy"))
+    distance = torch.cdist((xyxy[:, :2] + xyxy[:, 2:]) / 2, network.anchors[:, :2])
+    return overlap / (1 + 0.2 * distance / (xyxy[:, 2:] - xyxy[:, :2]).norm(dim=1, keepdim=True))
+
+
+@torch.no_grad()
+def match_by_prediction(network: Network, logits: Tensor, offsets: Tensor, targets: Targets) -> Matches:
+    """Of the anchors that fit a box, take those that already predict it best."""
+    fit, shortlist = anchor_fit(network, targets.xyxy).topk(min(_SHORTLIST, len(network.anchors)))
+    images = targets.image_ids[:, None]
+    overlap = paired_iou(network.decode(offsets[images, shortlist], network.anchors[shortlist]), targets.xyxy[:, None])
+    scores = network.scores(logits[images, shortlist])
+    score = scores.gather(2, targets.class_ids[:, None, None].expand(-1, shortlist.shape[1], 1))[..., 0]
+    merit, best = (fit * overlap**3 * (score + 1e-3) ** 0.5).topk(min(_ANCHORS_PER_BOX, shortlist.shape[1]))
+    target_ids = torch.arange(len(merit), device=merit.device)[:, None].expand_as(best)
+    # A small box touches few anchors, and must not claim those that cannot see it.
+    near = fit.gather(1, best) >= 0.4 * fit[:, :1]
+    claims = Matches(images.expand_as(best)[near], shortlist.gather(1, best)[near], target_ids[near])
+    return strongest_claims(claims, overlap.gather(1, best)[near], len(network.anchors))
+
+
+def strongest_claims(claims: Matches, strength: Tensor, anchors: int) -> Matches:
+    """Give an anchor that several boxes claim to the strongest."""
+    by_strength = strength.argsort(descending=True, stable=True)
+    slots, by_slot = (claims.image_ids * anchors + claims.anchor_ids)[by_strength].sort(stable=True)
+    winners = by_strength[by_slot[slots.diff(prepend=slots.new_tensor([-1])) != 0]]
+    return Matches(*(column[winners] for column in claims))

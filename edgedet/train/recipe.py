@@ -1,0 +1,50 @@
+"""How to train: everything but the model, the data and the budget."""
+
+from pathlib import Path
+from typing import Literal
+
+import yaml
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from edgedet.catalog import MODELS_DIR
+from edgedet.errors import EdgedetError
+from edgedet.spec import Record
+
+
+class Augmentation(Record):
+    flip: bool = True
+    zoom: tuple[PositiveFloat, PositiveFloat] = (0.6, 1.6)
+    stretch: float = Field(1.3, ge=1)
+    colour: float = Field(0.3, ge=0, lt=1)
+    mosaic: float = Field(0.3, ge=0, le=1)
+    calm_end: float = Field(0.15, ge=0, le=1)
+
+
+class Recipe(Record):
+    epochs: PositiveInt = 50
+    batch_size: int = Field(16, ge=2)
+    optimiser: Literal["adamw"] = "adamw"
+    learning_rate: PositiveFloat = 2e-3
+    backbone_rate_scale: PositiveFloat = 0.25
+    weight_decay: NonNegativeFloat = 0.05
+    warmup_steps: int = Field(40, ge=0)
+    clip_norm: PositiveFloat = 10
+    loss: Literal["quality"] = "quality"
+    freeze: tuple[str, ...] = ()
+    augmentation: Augmentation = Augmentation()
+    seed: int = Field(0, ge=0)
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((MODELS_DIR / "recipes").glob("*.yaml"))}
+
+
+def read_recipe(name: str | Path) -> Recipe:
+    """A YAML file, or a shipped recipe by name."""
+    path = shipped_recipes().get(str(name), Path(name))
+    if not path.is_file():
+        raise EdgedetError(f"There is no recipe {name}. Give a YAML file or one of: {', '.join(shipped_recipes())}.")
+    try:
+        return Recipe.parse(yaml.safe_load(path.read_bytes()) or {}, path)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise EdgedetError(f"{path} is not valid YAML: {error}") from error

@@ -1,0 +1,133 @@
+"""A training run from start to finish."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgedet import catalog
+from edgedet.data import roles
+from edgedet.data.dataset import Sample, class_key, distinct_classes
+from edgedet.data.reader import read_usable_dataset
+from edgedet.errors import EdgedetError
+from edgedet.nets.registry import create_network
+from edgedet.train.folder import RunFolder, RunSettings, Standing
+from edgedet.train.hardware import training_hardware
+from edgedet.train.learner import Learner
+from edgedet.train.loop import Loop, OnStep, best_row
+from edgedet.train.recipe import read_recipe
+from edgedet.train.start import starting_network, starting_point
+
+log = logging.getLogger(__name__)
+
+_MOST_VALIDATION_IMAGES = 2000
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    checkpoint: Path
+    epochs: float
+    minutes: float
+    map50: float
+    map75: float
+
+
+def train(
+    model: str,
+    data: Sequence[Path],
+    out: Path,
+    *,
+    images: Path | None = None,
+    splits: Sequence[str] = (),
+    val_split: str | None = None,
+    epochs: int | None = None,
+    minutes: float | None = None,
+    recipe: str | Path | None = None,
+    init: str | Path | None = None,
+    resume: bool = False,
+    device: str | None = None,
+    on_step: OnStep = lambda progress, line: None,
+) -> TrainingResult | None:
+    """Train into the folder `out`. Under torchrun, only the leading process gets a result."""
+    started, folder = time.monotonic(), RunFolder(Path(out))
+    if epochs is not None and minutes is not None:
+        raise EdgedetError("Give --epochs or --minutes, not both.")
+    earlier = folder.read_settings() if resume else None
+    if not resume:
+        folder.refuse_if_used()
+    spec, checkpoint = starting_point(model, init)
+    chosen = read_recipe(recipe or catalog.architecture(spec.architecture)["recipe"])
+    datasets = [read_usable_dataset(path, images) for path in data]
+    training, validation = roles.training_and_validation(datasets, splits, val_split)
+    validation = sorted(validation, key=roles.fingerprint)[:_MOST_VALIDATION_IMAGES]
+    classes = _learnable([name for dataset in datasets for name in dataset.classes], training)
+    spec = spec.replace(classes=classes, trained=True, trained_on=roles.sketch(training))
+
+    with training_hardware(device) as hardware:
+        settings = RunSettings.parse(
+            {
+                "model": model,
+                "spec": spec,
+                "recipe": chosen,
+                "data": [str(path) for path in data],
+                "data_digest": hashlib.sha256(
+                    "".join(map(roles.fingerprint, training + validation)).encode()
+                ).hexdigest(),
+                "training_images": len(training),
+                "validation_images": len(validation),
+                "epochs": chosen.epochs if epochs is None and minutes is None else epochs,
+                "minutes": minutes,
+                "hardware": str(hardware),
+            },
+            "A setting",
+        )
+        if earlier:
+            settings = _resumed(earlier, settings, folder, new_budget=bool(epochs or minutes), new_recipe=bool(recipe))
+            arrays, standing = folder.read_state()
+            learner = Learner(create_network(settings.spec), set(standing.loaded), settings.recipe, hardware)
+            learner.restore(arrays, standing.learner)
+        else:
+            network, loaded = starting_network(spec, checkpoint, chosen.seed)
+            learner, standing = Learner(network, loaded, chosen, hardware), Standing(loaded=tuple(sorted(loaded)))
+        if hardware.leads:
+            folder.write_settings(settings)
+            log.info(
+                "Training on %d images of %d classes and validating on %d (%s).",
+                len(training),
+                len(classes),
+                len(validation),
+                hardware,
+            )
+        loop = Loop(learner, settings, standing, folder, started)
+        loop.run(training, validation, on_step)
+    if not hardware.leads:
+        return None
+    best, last = best_row(loop.standing.log), loop.standing.log[-1]
+    return TrainingResult(folder.best, last["epoch"], last["seconds"] / 60, best["map50"], best["map75"])
+
+
+def _learnable(declared: Sequence[str], training: Sequence[Sample]) -> tuple[str, ...]:
+    """The classes that have a training example."""
+    present = {class_key(label) for label in {label for sample in training for label in sample.labels}}
+    if not present:
+        raise EdgedetError(f"The training images, such as {training[0].image}, have no boxes to learn from.")
+    return tuple(name for name in distinct_classes(declared) if class_key(name) in present)
+
+
+def _resumed(
+    earlier: RunSettings, asked: RunSettings, folder: RunFolder, *, new_budget: bool, new_recipe: bool
+) -> RunSettings:
+    differences = {
+        f"the model {earlier.model}": earlier.spec.architecture != asked.spec.architecture,
+        f"other images or labels, from {', '.join(earlier.data)}": earlier.data_digest != asked.data_digest,
+        "another recipe": new_recipe and earlier.recipe != asked.recipe,
+    }
+    for cause, differs in differences.items():
+        if differs:
+            raise EdgedetError(
+                f"The run in {folder.path} began with {cause}. Resume it with the same, or start a new run from its "
+                f"weights: edgedet train {folder.best} --data PATH --out DIR"
+            )
+    return earlier.replace(epochs=asked.epochs, minutes=asked.minutes) if new_budget else earlier

@@ -1,0 +1,1 @@
+"""Recipes, the papers' figures, sample photos and shipped weights."""

@@ -1,0 +1,1 @@
+freeze: ["backbone.[1-7]"]

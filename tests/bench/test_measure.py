@@ -1,0 +1,43 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from edgedet import Detector
+from edgedet.runtime import timing
+from edgedet.runtime.backend import Backend
+from edgedet.runtime.frame import Candidates
+from tests.support import PHOTOS, SHIPPED, blank, small_spec
+
+
+def test_the_report_leads_with_the_whole_frame_and_says_what_it_leaves_out(cli):
+    (result,) = cli("bench", SHIPPED, "--runs", 5, "--device", "cpu", "--json").json["results"]
+    whole = result["latency_ms"]
+    assert list(result["stages_ms"]) == ["resize", "network", "nms"]
+    assert whole["mean"] == pytest.approx(sum(stage["mean"] for stage in result["stages_ms"].values()), abs=0.01)
+    assert result["fps"] == pytest.approx(1000 / whole["mean"], abs=0.02)
+    assert 0 < whole["p50"] <= whole["p90"] <= whole["p99"]
+    assert "not capture, decoding" in result["timed"]
+    assert (result["device"], result["precision"], result["parameters"]) == ("cpu", "fp32", 7_392_446)
+    assert (result["paper"]["ms"], result["paper"]["hardware"]) == (10.7, "GTX 1080 Ti")
+
+
+def test_warm_up_is_left_out(monkeypatch):
+    class SlowAtFirst(Backend):
+        spec, now, costs = small_spec(), 0.0, itertools.chain([5.0, 1.0], itertools.repeat(0.002))
+
+        def run(self, pixels):
+            self.now += next(self.costs)
+            return Candidates(np.zeros((1, 4), np.float32), np.zeros(1, np.float32), np.zeros(1, np.int32))
+
+    backend = SlowAtFirst()
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: backend.now)
+    (times,) = timing.time_frames([Detector(backend)], [blank()], 30)
+    np.testing.assert_allclose(times, [[0, 2, 0]] * 30, atol=1e-6)
+
+
+def test_bench_builds_what_is_missing_and_keys_it_by_the_calibration_images(cli, small_checkpoint, squares, tmp_path):
+    for calib, engines in ((squares, 1), (squares, 1), (PHOTOS["cat"].parent, 2)):
+        shown = cli("bench", small_checkpoint, "--int8", "--calib", calib, "--runs", 2, "--device", "cpu")
+        assert "INT8" in shown.out and "UNTRAINED" in shown.out
+        assert len(list((tmp_path / ".cache").rglob("*.onnx"))) == engines

@@ -1,0 +1,71 @@
+import hashlib
+import json
+
+import pytest
+
+from edgedet.errors import has_extra
+from tests.support import PHOTOS, SHIPPED
+
+needs_rtx = pytest.mark.skipif(not has_extra("rtx"), reason="TensorRT-RTX is published for x86-64 Linux only")
+
+
+def cost_of(cli, model):
+    described = cli("info", model, "--json").json
+    return described["parameters"], described["macs"], described["layers"]
+
+
+@needs_rtx
+def test_a_real_fp16_plan_is_left_as_tensorrt_wrote_it(cli, shipped_onnx, tmp_path, monkeypatch):
+    import tensorrt_rtx_bindings as trt
+
+    built, build = [], trt.Builder.build_serialized_network
+    monkeypatch.setattr(trt.Builder, "build_serialized_network", lambda *args: built.append(build(*args)) or built[-1])
+    result = cli("build-engine", shipped_onnx, "--fp16", "--device", "rtx", "-o", "m.engine", "--json").json
+    plan, sidecar = (tmp_path / "m.engine").read_bytes(), json.loads((tmp_path / "m.engine.json").read_text())
+    assert plan == bytes(built[0]) and 10e6 < len(plan) < 25e6
+    assert sidecar["plan_sha256"] == hashlib.sha256(plan).hexdigest()
+    assert (sidecar["format_version"], sidecar["spec"]["precision"]) == (1, "fp16")
+    assert result["check"]["detections"] > 0
+    assert cost_of(cli, "m.engine") == cost_of(cli, shipped_onnx) == cost_of(cli, SHIPPED)
+
+    (tmp_path / "m.engine").write_bytes(plan[:-1])
+    assert cli("predict", "m.engine", PHOTOS["cat"]).refused("m.engine", "edgedet build-engine", "--fp16")
+    (tmp_path / "m.engine.json").unlink()
+    assert cli("info", "m.engine").refused("m.engine.json")
+
+
+def test_the_int8_engine_keeps_its_accuracy_on_real_photos(cli, shipped_onnx, real_data):
+    cli(
+        "build-engine",
+        shipped_onnx,
+        "--int8",
+        "--calib",
+        real_data / "voc2007-320",
+        "--device",
+        "cpu",
+        "-o",
+        "int8.onnx",
+    )
+    fp32, int8 = (
+        cli("eval", model, "--data", real_data / "voc2007-320", "--json").json["map"]
+        for model in (shipped_onnx, "int8.onnx")
+    )
+    assert fp32 >= 0.52
+    assert int8 > fp32 - 0.015
+    assert cost_of(cli, "int8.onnx") == cost_of(cli, shipped_onnx)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--int8"], ["--calib"]),
+        (["--int8", "--calib", "nowhere"], ["nowhere"]),
+        (["--fp16", "--int8"], ["not both"]),
+        (["--fp16", "--device", "cpu"], ["--int8"]),
+        (["--device", "tpu"], ["tpu", "cpu"]),
+    ],
+)
+def test_a_request_that_cannot_be_met_writes_nothing(cli, shipped_onnx, flags, words):
+    before = set(shipped_onnx.parent.iterdir())
+    assert cli("build-engine", shipped_onnx, *flags).refused(*words)
+    assert set(shipped_onnx.parent.iterdir()) == before

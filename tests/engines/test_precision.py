@@ -1,0 +1,76 @@
+import numpy as np
+import onnx
+import pytest
+
+from edgedet.engines.calibration_set import CalibrationSet, read_calibration_set
+from edgedet.engines.precision import checked_cpu_int8, checked_fp16
+from edgedet.errors import CheckFailedError
+from edgedet.graph import structure
+from edgedet.graph.cost import count_cost
+from edgedet.graph.onnx_file import HEAD_OUTPUTS, INPUT, OUTPUTS, OnnxModel
+from tests.support import PHOTOS, write
+
+SAMPLES = CalibrationSet(list(PHOTOS.values()), list(PHOTOS.values()))
+
+
+def decoding(graph):
+    before = {node.output[0] for node in structure.ancestors(graph, HEAD_OUTPUTS)}
+    return [node for node in graph.node if node.output[0] not in before]
+
+
+def anonymous(model):
+    proto, names = model.copy(), {name: name for name in ("", INPUT, *OUTPUTS, *HEAD_OUTPUTS)}
+    for tensor in proto.graph.initializer:
+        tensor.name = names.setdefault(tensor.name, f"t{len(names)}")
+    for node in proto.graph.node:
+        node.name = ""
+        for tensors in (node.input, node.output):
+            tensors[:] = [names.setdefault(name, f"t{len(names)}") for name in tensors]
+    return OnnxModel(proto, model.spec, model.source)
+
+
+@pytest.mark.parametrize("lower", [checked_fp16, checked_cpu_int8])
+def test_decoding_stays_fp32_whatever_the_nodes_are_called(shipped_model, lower):
+    model = anonymous(shipped_model)
+    lowered, agreement = lower(model, SAMPLES)
+    onnx.checker.check_model(lowered.proto, full_check=True)
+    assert agreement.detections > 0
+    assert decoding(lowered.proto.graph) == decoding(model.proto.graph)
+    types = {
+        t.name: t.type.tensor_type.elem_type for t in onnx.shape_inference.infer_shapes(lowered.proto).graph.value_info
+    }
+    assert [types[name] for name in HEAD_OUTPUTS] == [onnx.TensorProto.FLOAT] * 2
+    assert lowered.proto.ByteSize() < 0.55 * model.proto.ByteSize()
+    assert count_cost(lowered.proto) == count_cost(model.proto)
+
+
+def test_an_activation_that_overflows_fp16_is_refused(shipped_model):
+    """Scaling one layer up and the next down changes nothing in FP32."""
+    proto, values = shipped_model.copy(), structure.constants(shipped_model.proto.graph)
+    convs = {node.name: node for node in proto.graph.node}
+    first, second = convs["auxiliary.8.project.Conv"], convs["auxiliary.9.expand.Conv"]
+    values[first.input[2]] = values[first.input[2]] + np.float32(65_000)
+    values[first.input[1]] = values[first.input[1]] * np.float32(30_000 / np.abs(values[first.input[1]]).max())
+    values[second.input[1]] = values[second.input[1]] * np.float32(1e-6)
+    model = OnnxModel(structure.rebuilt(proto, proto.graph.node, values), shipped_model.spec, "big.onnx")
+    with pytest.raises(CheckFailedError, match=r"big\.onnx.*FP16"):
+        checked_fp16(model, SAMPLES)
+
+
+def test_calibrating_on_useless_images_is_refused(shipped_model, tmp_path):
+    black = write(tmp_path / "black.png", np.zeros((64, 64, 3), np.uint8))
+    with pytest.raises(CheckFailedError, match="Calibrate on more images"):
+        checked_cpu_int8(shipped_model, CalibrationSet([black], SAMPLES.check))
+
+
+def test_a_data_set_calibrates_on_train_and_checks_on_val(squares):
+    images = read_calibration_set(squares, trained=True)
+    assert [{path.name.split("-")[0] for path in part} for part in (images.calibrate, images.check)] == [
+        {"train"},
+        {"val"},
+    ]
+
+
+def test_a_folder_is_checked_on_images_it_was_not_calibrated_on(squares):
+    images = read_calibration_set(squares / "JPEGImages", trained=True)
+    assert images.check and images.calibrate and not set(images.check) & set(images.calibrate)

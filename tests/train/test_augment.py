@@ -1,0 +1,51 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgedet import boxes
+from edgedet.data.reader import read_dataset
+from edgedet.train.augment import Picture, augment
+from edgedet.train.batches import Batches
+from edgedet.train.recipe import Augmentation, Recipe
+from tests.support import blank, small_spec, voc_xml, write
+
+STILL = Augmentation(flip=False, zoom=(1, 1), stretch=1, colour=0, mosaic=0)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 4]))
+def test_boxes_move_with_their_pixels(seed, count):
+    bgr = np.zeros((90, 150, 3), np.uint8)
+    bgr[20:60, 30:80] = 255
+    source = Picture(bgr, np.array([[30.0, 20, 80, 60]]), np.array([0]))
+    result = augment([source] * count, (128, 96), Augmentation(colour=0), np.random.default_rng(seed))
+    assert (boxes.sides(result.xyxy) >= 2).all()
+    assert (result.xyxy == boxes.clip(result.xyxy, (128, 96))).all()
+    for left, top, right, bottom in result.xyxy.round().astype(int):
+        assert (result.bgr[top + 1 : bottom - 1, left + 1 : right - 1] > 200).all()
+    if count == 1 and len(result.xyxy):
+        rows, columns = np.nonzero(result.bgr[..., 0] > 180)
+        np.testing.assert_allclose(
+            [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], result.xyxy[0], atol=1.3
+        )
+
+
+def targets_of(folder, objects):
+    write(folder / "a.jpg", blank(96, 96))
+    write(folder / "a.xml", voc_xml(objects))
+    dataset = read_dataset(folder)
+    _, targets = Batches(dataset.samples, small_spec(), Recipe(batch_size=2, augmentation=STILL))[0, 0.0]
+    return targets.xyxy[targets.image_ids == 0].tolist(), [str(problem) for problem in dataset.problems]
+
+
+def test_empty_boxes_are_named_and_never_reach_the_loss(tmp_path):
+    xyxy, problems = targets_of(
+        tmp_path, [("red", 5, 5, 5, 5), ("red", 40, 9, 20, 30), ("red", 200, 1, 300, 9), ("red", 11, 11, 40, 40)]
+    )
+    assert xyxy == [[10, 10, 40, 40]]
+    assert len(problems) == 3 and all("a.xml" in problem and "leaves it out" in problem for problem in problems)
+
+
+def test_labels_that_count_from_zero_or_overhang_are_clipped_and_reported(tmp_path):
+    xyxy, problems = targets_of(tmp_path, [("red", 0, 0, 30, 30), ("red", 1, 1, 30, 30), ("red", 61, 61, 120, 96)])
+    assert xyxy == [[0, 0, 30, 30], [0, 0, 30, 30], [60, 60, 96, 96]]
+    assert len(problems) == 1 and "box 3" in problems[0] and "clips it" in problems[0]
