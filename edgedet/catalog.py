@@ -1,5 +1,6 @@
 """The architectures and shipped weights that can be named, read without torch."""
 
+import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -11,6 +12,8 @@ from edgedet.errors import EdgedetError
 from edgedet.spec import ModelSpec
 
 MODELS_DIR = Path(str(files("edgedet.models")))
+SMALLEST_SIDE, LARGEST_SIDE = 64, 4096
+MOST_CLASSES = 2000
 
 
 @cache
@@ -33,5 +36,37 @@ def architecture(name: str) -> dict[str, Any]:
 
 
 def default_spec(name: str) -> ModelSpec:
-    """An untrained architecture in its paper's headline setting."""
-    return ModelSpec.parse({"architecture": name, **architecture(name)["spec"]}, name)
+    """An untrained architecture in its paper's headline setting, changed by any `:key=value,...` after its name."""
+    base, _, listed = name.partition(":")
+    entry = architecture(base)
+    choices = entry.get("options", {})
+    defaults = {key: values[0] for key, values in choices.items()}
+    spec = ModelSpec.parse({"architecture": base, "options": defaults, **entry["spec"]}, name)
+    for key, _, value in (setting.strip().partition("=") for setting in listed.split(",") if setting):
+        if key == "size":
+            spec = resized(spec, value)
+        elif key == "classes" and value.isdecimal() and 0 < int(value) <= MOST_CLASSES:
+            numbered = tuple(f"class{place}" for place in range(int(value)))
+            spec = spec if len(numbered) == len(spec.classes) else spec.replace(classes=numbered)
+        elif value in choices.get(key, ()):
+            spec = spec.replace(options={**spec.options, key: value})
+        else:
+            known = ["size=WxH", f"classes=1..{MOST_CLASSES}", *(f"{k}={'|'.join(v)}" for k, v in choices.items())]
+            raise EdgedetError(f"{base} has no setting {key}={value}. It has: {', '.join(known)}.")
+    return spec
+
+
+def resized(spec: ModelSpec, size: str) -> ModelSpec:
+    """`size` is WxH as the backbone sees it; DualNet's input is larger, for its auxiliary path."""
+    written = re.fullmatch(r"(\d{1,6})(?:x(\d{1,6}))?", size.strip().lower())
+    sides = [int(written[1]), int(written[2] or written[1])] if written else [0]
+    if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in sides):
+        raise EdgedetError(
+            f"A size is WIDTHxHEIGHT, such as 640x384, from {SMALLEST_SIDE} to {LARGEST_SIDE}; not '{size}'."
+        )
+    return spec.replace(input_wh=[round(side * input_scale(spec)) for side in sides])
+
+
+def input_scale(spec: ModelSpec) -> float:
+    """Input pixels per backbone pixel."""
+    return architecture(spec.architecture).get("input_scale", 1)

@@ -1,5 +1,6 @@
 """What a MODEL argument names."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -29,11 +30,11 @@ _SUFFIXES = {
 class Source:
     form: Form
     path: Path
-    """For an architecture, just its name."""
+    """For an architecture, its name and settings."""
 
     @property
     def stem(self) -> str:
-        return self.path.stem
+        return re.sub(r"[:,=]", "-", str(self.path)) if self.form is Form.ARCHITECTURE else self.path.stem
 
     def output(self, chosen: Path | None, ending: str) -> Path:
         """Where to write. Naming a file asks for it to be replaced; a default name never replaces anything."""
@@ -55,7 +56,8 @@ def locate(model: str | Path) -> Source:
     name, path = str(model), Path(model)
     if name in catalog.shipped_weights():
         return Source(Form.SHIPPED, catalog.shipped_weights()[name])
-    if name in catalog.architectures():
+    if name.partition(":")[0] in catalog.architectures():
+        catalog.default_spec(name)  # refuses a setting that it does not have
         return Source(Form.ARCHITECTURE, path)
     if path.is_dir():
         raise EdgedetError(f"{path} is a folder. Give a model file, such as {path / 'best.safetensors'}.")

@@ -54,8 +54,10 @@ class StoredRecord(Record):
 
 class ModelSpec(StoredRecord):
     architecture: str
-    options: dict[str, bool | str] = {}
+    options: dict[str, str] = {}
     classes: tuple[str, ...] = Field(min_length=1)
+    category_ids: dict[str, int | str] = {}
+    """Each class's id in the COCO file that it was learnt from."""
     input_wh: tuple[PositiveInt, PositiveInt]
     resize: Literal["stretch"] = "stretch"
     anchors: AnchorShapes

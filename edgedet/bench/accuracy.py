@@ -1,37 +1,54 @@
-"""Scores a model on labelled images."""
+"""Scores a model, or a file of its results, on labelled images."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import fmean
+from pathlib import Path
+
+import numpy as np
 
 from edgedet.data import roles
-from edgedet.data.dataset import Dataset, class_key, distinct_classes
+from edgedet.data.dataset import Dataset, class_key
+from edgedet.data.images import read_image
+from edgedet.data.results import Results, read_results
+from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
-from edgedet.metrics.voc import voc_ap
+from edgedet.metrics.scoring import TOP_BOXES, Scores, default_metric, score
 from edgedet.runtime.backend import Backend
-from edgedet.runtime.detector import Detector
-from edgedet.runtime.frame import EVAL_SCORE
+from edgedet.runtime.frame import EVAL_SCORE, resize, suppress
 
 log = logging.getLogger(__name__)
 
+OnImage = Callable[[float], None]
+
 
 @dataclass(frozen=True)
-class Evaluation:
-    metric: str
-    map: float
-    per_class: dict[str, float]
+class Evaluation(Scores):
     split: str
     images: int
+    unscored_classes: tuple[str, ...]
+    """Labelled in these images, and unknown to the model."""
 
 
-def evaluate(
-    backend: Backend,
-    dataset: Dataset,
-    split: str | None = None,
-    metric: str = "voc07",
-    on_image: Callable[[float], None] = lambda share: None,
+@dataclass(frozen=True)
+class ModelResults(Results):
+    top_boxes: list[Detections]
+    """What is left when NMS is given only the best candidates, as in the FRD paper."""
+
+
+def evaluate(backend: Backend, dataset: Dataset, split: str | None = None, metric: str | None = None) -> Evaluation:
+    return score_results(detect_all(backend, dataset, split), dataset, metric)
+
+
+def evaluate_predictions(
+    path: Path, dataset: Dataset, split: str | None = None, metric: str | None = None, iou: float | None = None
 ) -> Evaluation:
+    return score_results(read_results(path, dataset, split), dataset, metric, iou)
+
+
+def detect_all(
+    backend: Backend, dataset: Dataset, split: str | None, on_image: OnImage = lambda share: None
+) -> ModelResults:
     spec = backend.spec
     split = split or roles.default_scoring_split(dataset, spec.trained_on)
     samples = roles.with_images(dataset.select(split.split(",")))
@@ -39,13 +56,33 @@ def evaluate(
         raise EdgedetError(
             f"The split '{split}' of {dataset.path} has no images. If they lie elsewhere, give --images DIR."
         )
-    if not set(map(class_key, spec.classes)) & set(map(class_key, dataset.classes)):
+    if dataset.classes and set(map(class_key, spec.classes)).isdisjoint(map(class_key, dataset.classes)):
         raise EdgedetError(f"The model knows {', '.join(spec.classes)}; {dataset.path} has none of these classes.")
-    detect, found = Detector(backend, score=EVAL_SCORE), []
+    if roles.was_trained_on(samples, spec.trained_on):
+        log.warning("The model was trained on images of the split '%s', so this score flatters it.", split)
+    found, top_boxes = [], []
     for sample in samples:
-        found.append(detect(sample.require_image()))
+        bgr = read_image(sample.require_image())
+        candidates = backend.run(resize(bgr, spec))
+        found.append(suppress(candidates, spec, (bgr.shape[1], bgr.shape[0]), EVAL_SCORE, spec.nms_iou))
+        top_boxes.append(found[-1][found[-1].scores >= candidates.scores[:TOP_BOXES].min()])
         on_image(len(found) / len(samples))
-    per_class = voc_ap(
-        samples, found, distinct_classes([*spec.classes, *dataset.classes]), eleven_point=metric == "voc07"
+    return ModelResults(split, samples, found, spec.classes, top_boxes)
+
+
+def score_results(
+    results: Results, dataset: Dataset, metric: str | None = None, iou: float | None = None
+) -> Evaluation:
+    if isinstance(results, ModelResults):
+        top_boxes, detectable = results.top_boxes, results.classes
+    else:
+        top_boxes, detectable = (
+            [each[np.argsort(-each.scores, kind="stable")[:TOP_BOXES]] for each in results.found],
+            None,
+        )
+    scores = score(results.samples, results.found, top_boxes, metric or default_metric(dataset.format), iou, detectable)
+    unknown = {class_key(label) for sample in results.samples for label in sample.labels} - set(
+        map(class_key, results.classes)
     )
-    return Evaluation(metric, fmean(per_class.values()), per_class, split, len(samples))
+    unscored = tuple(name for name in dataset.classes if class_key(name) in unknown)
+    return Evaluation(**vars(scores), split=results.split, images=len(results.samples), unscored_classes=unscored)

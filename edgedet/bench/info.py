@@ -1,7 +1,10 @@
 """A model's description and cost, the same whichever form it is in."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
+from edgedet import catalog
+from edgedet.checkpoint import Checkpoint
 from edgedet.export.api import as_onnx
 from edgedet.graph.cost import Cost, count_cost
 from edgedet.sidecar import read_engine
@@ -9,10 +12,45 @@ from edgedet.sources import Form, locate
 from edgedet.spec import ModelSpec
 
 
-def describe(model: str | Path) -> tuple[ModelSpec, Cost]:
+def describe(model: str | Path, *, classes: int | None = None, size: str | None = None) -> tuple[ModelSpec, Cost]:
+    """With `classes` or `size`, describe the model's architecture as it would be with those."""
     source = locate(model)
+    if classes is not None or size:
+        spec = catalog.default_spec(str(model)) if source.form is Form.ARCHITECTURE else describe(model)[0]
+        own_size = "x".join(str(round(side / catalog.input_scale(spec))) for side in spec.input_wh)
+        settings = {
+            **spec.options,
+            "classes": len(spec.classes) if classes is None else classes,
+            "size": size or own_size,
+        }
+        return describe(f"{spec.architecture}:{','.join(f'{key}={value}' for key, value in settings.items())}")
     if source.form is Form.PLAN:
         _, sidecar = read_engine(source.path)
         return sidecar.spec, sidecar.cost
     exported = as_onnx(source)
     return exported.spec, count_cost(exported.proto)
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    trained: bool
+    input_wh: tuple[int, int]
+    classes: int
+    summary: str
+    options: dict[str, list[str]]
+
+
+def list_models() -> list[Listing]:
+    listed = []
+    for name, path in catalog.shipped_weights().items():
+        spec = Checkpoint.read(path).spec
+        listed.append(
+            Listing(name, True, spec.input_wh, len(spec.classes), f"Shipped weights of {spec.architecture}", {})
+        )
+    for name, entry in catalog.architectures().items():
+        spec = catalog.default_spec(name)
+        listed.append(
+            Listing(name, False, spec.input_wh, len(spec.classes), entry["summary"], entry.get("options", {}))
+        )
+    return listed

@@ -5,15 +5,15 @@ from typing import Any
 
 import yaml
 
-from edgedet.catalog import MODELS_DIR
+from edgedet.catalog import MODELS_DIR, default_spec
 from edgedet.spec import ModelSpec, Record
 
 
 class PaperFigure(Record):
     name: str
     citation: str
-    table: int
-    dataset: str
+    where: str
+    setting: str
     hardware: str
     note: str
     ms: float
@@ -27,8 +27,10 @@ def published() -> dict[str, Any]:
 
 def paper_figure(spec: ModelSpec) -> PaperFigure | None:
     """The speed that the architecture's paper gives. It prints either ms or FPS; the other is derived."""
-    row = dict(published()["speed"].get(spec.architecture, {}))
-    if not row:
+    rows = [dict(row) for row in published()["speed"] if row["model"].partition(":")[0] == spec.architecture]
+    if not rows:
         return None
+    row = next((row for row in rows if default_spec(row["model"]).input_wh == spec.input_wh), rows[0])
+    del row["model"]
     derived = {"fps": round(1000 / row["ms"], 1)} if "ms" in row else {"ms": round(1000 / row["fps"], 1)}
     return PaperFigure(**published()["papers"][row.pop("paper")], **row, **derived)

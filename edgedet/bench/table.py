@@ -37,5 +37,5 @@ def render(report: Report) -> Group:
         if any(cells := [cell(result) for result in results]):
             table.add_row(title, *map(Text, cells), style="bold" if title in ("Whole frame, p50", "FPS") else None)
     notes = [f"Timed: {result.timed}. {result.runs} runs over {report.images}." for result in results]
-    notes += [f"{r.paper.name} paper, Table {r.paper.table}. {r.paper.note}" for r in results if r.paper]
+    notes += [f"{r.paper.name} paper, {r.paper.where}: {r.paper.setting}. {r.paper.note}" for r in results if r.paper]
     return Group(table, *(Text(note, style="dim") for note in dict.fromkeys(notes)))

@@ -5,13 +5,15 @@ import sys
 
 import typer
 
-from edgedet.cli import bench, build_engine, demo, evaluate, export, info, predict, train
+from edgedet.cli import bench, build_engine, data, demo, evaluate, export, info, models, predict, train
 from edgedet.cli.console import MessageHandler, print_error
 from edgedet.errors import EdgedetError
 
 COMMANDS = {
     "demo": demo.demo,
+    "models": models.models,
     "info": info.info,
+    "data": data.data,
     "train": train.train,
     "export": export.export,
     "build-engine": build_engine.build_engine,

@@ -1,36 +1,84 @@
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from edgedet.cli import options
 from edgedet.cli.console import print_json, print_table, progress_bar, say
+from edgedet.errors import EdgedetError
+
+if TYPE_CHECKING:
+    from edgedet.bench.accuracy import Evaluation
 
 
 class Metric(str, Enum):
     VOC07 = "voc07"
     VOC = "voc"
+    COCO = "coco"
+    KITTI = "kitti"
+    KITTI_R40 = "kitti-r40"
 
 
 def evaluate(
-    model: options.Model,
     data: Annotated[Path, Option(help="Labelled images.")],
+    model: Annotated[str | None, Argument(metavar="[MODEL]", help="A model in any form.")] = None,
+    predictions: Annotated[Path | None, Option(help="Score these VOC, COCO or KITTI results instead.")] = None,
     images: options.ImageFolder = None,
     split: Annotated[str | None, Option(help="Default: test, else val, else all.")] = None,
-    metric: Annotated[Metric, Option(help="voc07 is the 11-point mean; voc is all-point.")] = Metric.VOC07,
+    metric: Annotated[Metric | None, Option(help="Default: that of the labels' own benchmark.")] = None,
+    iou: Annotated[
+        float | None, Option(min=0.01, max=1, help="The overlap that VOC counts as a hit. Default: 0.5.")
+    ] = None,
+    save_results: Annotated[Path | None, Option(help="Write the model's results in the metric's own format.")] = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model on labelled images."""
+    """Score a model, or a file of results, on labelled images."""
+    if bool(model) == bool(predictions) or (predictions and save_results):
+        raise EdgedetError("Give either MODEL or --predictions PATH. --save-results goes with MODEL.")
     from edgedet.bench import accuracy
+    from edgedet.data import result_files
     from edgedet.data.reader import read_usable_dataset
+    from edgedet.metrics.scoring import default_metric
     from edgedet.runtime.detector import Detector
 
-    with Detector(model, device=device) as detector, progress_bar("Scoring") as on_image:
-        result = accuracy.evaluate(detector.backend, read_usable_dataset(data, images), split, metric.value, on_image)
+    dataset = read_usable_dataset(data, images, labels_optional=bool(save_results))
+    chosen = metric.value if metric else default_metric(dataset.format)
+    if predictions:
+        _show(accuracy.evaluate_predictions(predictions, dataset, split, chosen, iou), as_json)
+        return
+    if save_results:
+        result_files.check_destination(save_results, chosen)
+    with Detector(str(model), device=device) as detector, progress_bar("Detecting") as on_image:
+        results = accuracy.detect_all(detector.backend, dataset, split, on_image)
+    if save_results:
+        result_files.write_results(save_results, results, dataset, chosen, detector.spec.category_ids)
+    if any(sample.labels for sample in results.samples) or not save_results:
+        _show(accuracy.score_results(results, dataset, chosen, iou), as_json)
+    elif as_json:
+        print_json({"metric": chosen, "map": None, "per_class": {}, "images": len(results.samples)})
+    else:
+        say(f"Wrote {save_results}. The {len(results.samples)} images have no labels, so nothing was scored.")
+
+
+def _show(result: "Evaluation", as_json: bool) -> None:
     if as_json:
         print_json(result)
         return
-    print_table(["Class", "AP"], [[name, f"{ap:.4f}"] for name, ap in result.per_class.items()])
-    say(f"mAP ({result.metric}): {result.map:.4f} on {result.images} images, split {result.split}")
+    rows = {name: ap if isinstance(ap, dict) else {"AP": ap} for name, ap in result.per_class.items()}
+    print_table(
+        ["Class", *next(iter(rows.values()))], [[name, *map(_figure, aps.values())] for name, aps in rows.items()]
+    )
+    level = ", moderate" if result.metric.startswith("kitti") else ""
+    say(f"mAP ({result.metric}{level}): {result.map:.4f} on {result.images} images, split {result.split}")
+    if result.metric == "coco":
+        say(f"AP50 {_figure(result.coco['AP50'])}, AP75 {_figure(result.coco['AP75'])}")
+    say(f"By size (AP50:95): {', '.join(f'{size} {_figure(ap)}' for size, ap in result.map_by_size.items())}")
+    say(f"Recall among the top 64 boxes: {result.recall_top64:.4f}")
+    if result.unscored_classes:
+        say(f"Not scored, as the model does not know them: {', '.join(result.unscored_classes)}")
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"

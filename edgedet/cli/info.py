@@ -1,18 +1,27 @@
+from typing import Annotated
+
+from typer import Option
+
 from edgedet.cli import options
 from edgedet.cli.console import print_json, print_table, say
 
 
-def info(model: options.Model, as_json: options.Json = False) -> None:
+def info(
+    model: options.Model,
+    classes: Annotated[int | None, Option(help="Count it with this many classes.")] = None,
+    size: options.Size = None,
+    as_json: options.Json = False,
+) -> None:
     """Show a model's parameters and Multiply-Adds, in all and by layer."""
     from edgedet.bench.info import describe
 
-    spec, cost = describe(model)
+    spec, cost = describe(model, classes=classes, size=size)
     if as_json:
         print_json({**spec.model_dump(exclude={"trained_on"}), **cost.model_dump()})
         return
     rows = [
         [
-            layer.name.removesuffix(".Conv"),
+            layer.name,
             f"{layer.kernel[0]}x{layer.kernel[1]}/{layer.stride[0]}",
             "x".join(map(str, layer.output_chw)),
             f"{layer.parameters:,}",

@@ -14,6 +14,7 @@ Json = Annotated[bool, Option("--json", help="Print only JSON on standard output
 Device = Annotated[str | None, Option(help="Where to run: cpu, cuda or jetson. Default: the best one present.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="The file to write. Default: named after MODEL.")]
 ImageFolder = Annotated[Path | None, Option("--images", help="Where the images are, if not with the labels.")]
+Size = Annotated[str | None, Option(metavar="WxH", help="The image size that the backbone sees.")]
 Fp16 = Annotated[bool, Option("--fp16", help="Half precision.")]
 Int8 = Annotated[bool, Option("--int8", help="Calibrated 8-bit integers; needs --calib.")]
 Calib = Annotated[Path | None, Option(help="Images or a data set to calibrate and check on.")]

@@ -1,23 +1,26 @@
 """What is wrong with labels that could be read, and what training does about it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from edgedet import boxes
 from edgedet.data.dataset import Problem, Sample
+from edgedet.data.formats.labels import Labels
 
 _SLACK_PX = 1.01  # covers labels that count pixels from 0, and rounding
 
 
-def label_problems(samples: Sequence[Sample], *, expect_images: bool) -> list[Problem]:
-    problems = [Problem(sample.label_file, cause) for sample in samples for cause in _box_faults(sample)]
-    if expect_images:
-        missing = [sample for sample in samples if sample.image is None]
-        problems += [
-            Problem(sample.label_file, f"the image '{sample.name}' is missing, so it is left out") for sample in missing
-        ]
-    return problems
+def label_problems(labels: Labels) -> list[Problem]:
+    problems = [Problem(sample.label_file, cause) for sample in labels.samples for cause in _box_faults(sample)]
+    if not labels.tree.images:
+        return [*problems, Problem(labels.tree.path, "no images were found; if they lie elsewhere, give --images DIR")]
+    for sample in labels.samples:
+        if sample.image is None:
+            problems.append(Problem(sample.label_file, f"the image '{sample.name}' is missing, so it is left out"))
+    return problems + [
+        Problem(image, "it has no labels, so it is left out") for image in labels.images_without_labels()
+    ]
 
 
 def trainable(xyxy: np.ndarray, size_wh: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edgedet.errors import EdgedetError
+
+DONT_CARE = "DontCare"
+"""KITTI's label for a region that was left unlabelled. It is not a class."""
+USUAL_SPLITS = ("train", "val", "test", "trainval")
+
+_FACTS = np.dtype([("difficult", "?"), ("crowd", "?"), ("area", "f8"), ("truncation", "f8"), ("occlusion", "f4")])
 
 
 def class_key(name: str) -> str:
@@ -24,15 +30,41 @@ def split_key(name: str) -> str:
     return usual[1] if usual else key
 
 
+def distinct_classes(names: Iterable[str]) -> tuple[str, ...]:
+    """Each class once, in its first spelling."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(class_key(name), name)
+    return tuple(spellings.values())
+
+
+def class_places(labels: Iterable[str], classes: Sequence[str]) -> np.ndarray:
+    """Each label's place in `classes`, or -1."""
+    places = {class_key(name): place for place, name in enumerate(classes)}
+    return np.array([places.get(class_key(label), -1) for label in labels], np.int64)
+
+
 class LabelledBox(NamedTuple):
     label: str
     xyxy: Sequence[float]
     difficult: bool = False
+    """Neither a hit nor a miss in scoring."""
+    crowd: bool = False
+    """A region of many objects; never a training target."""
+    area: float = np.nan
+    """COCO's area of the mask."""
+    truncation: float = 0
+    occlusion: float = 0
 
 
 class FoundImage(NamedTuple):
     path: Path | None
     size_wh: tuple[int, int] | None
+
+
+class CocoIds(NamedTuple):
+    image: int | str
+    categories: Mapping[int | str, str]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,15 +77,21 @@ class Sample:
     size_wh: tuple[int, int] | None
     xyxy: np.ndarray
     labels: tuple[str, ...]
-    difficult: np.ndarray
-    split: str | None = None
-    """Where the label format itself names one."""
+    facts: np.ndarray
+    """One record per box, with the other fields of LabelledBox."""
+    coco: CocoIds | None = None
 
     @classmethod
-    def of(cls, name: str, label_file: Path, found: FoundImage, objects: Sequence[LabelledBox]) -> "Sample":
+    def of(
+        cls, name: str, label_file: Path, found: FoundImage, objects: Sequence[LabelledBox], coco: CocoIds | None = None
+    ) -> "Sample":
         xyxy = np.array([each.xyxy for each in objects], np.float64).reshape(-1, 4)
         labels = tuple(sys.intern(each.label) for each in objects)
-        return cls(name, label_file, *found, xyxy, labels, np.array([each.difficult for each in objects], bool))
+        return cls(name, label_file, *found, xyxy, labels, np.array([each[2:] for each in objects], _FACTS), coco)
+
+    @property
+    def difficult(self) -> np.ndarray:
+        return self.facts["difficult"] | self.facts["crowd"]
 
     def require_image(self) -> Path:
         if self.image is None:
@@ -61,9 +99,7 @@ class Sample:
         return self.image
 
     def class_ids(self, classes: Sequence[str]) -> np.ndarray:
-        """Each box's place in `classes`, or -1."""
-        places = {class_key(name): place for place, name in enumerate(classes)}
-        return np.array([places.get(class_key(label), -1) for label in self.labels], np.int64)
+        return class_places(self.labels, classes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +116,14 @@ class Problem:
 @dataclass(frozen=True)
 class Dataset:
     path: Path
+    format: str
     classes: tuple[str, ...]
     samples: list[Sample]
     splits: dict[str, list[Sample]]
     splits_given: bool
     """False when the set names no splits, and they were made by hash."""
+    leaked: frozenset[Sample]
+    """Samples whose picture is also in a val or test split."""
     problems: list[Problem]
 
     def select(self, names: Iterable[str]) -> list[Sample]:
@@ -96,11 +135,3 @@ class Dataset:
                 raise EdgedetError(f"{self.path} has no split '{name}'. It has: {', '.join(known)}.")
             chosen.update(dict.fromkeys(known[split_key(name)]))
         return list(chosen)
-
-
-def distinct_classes(names: Iterable[str]) -> tuple[str, ...]:
-    """Each class once, in its first spelling."""
-    spellings: dict[str, str] = {}
-    for name in names:
-        spellings.setdefault(class_key(name), name)
-    return tuple(spellings.values())

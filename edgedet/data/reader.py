@@ -1,54 +1,112 @@
 """Reads a data set, whatever its format and layout."""
 
 import logging
+import os
 from pathlib import Path
 
 from edgedet.data.checks import label_problems
-from edgedet.data.dataset import Dataset, Problem, distinct_classes
-from edgedet.data.formats import voc
+from edgedet.data.dataset import DONT_CARE, Dataset, Problem, Sample, distinct_classes
+from edgedet.data.formats import coco, cvat, kitti, label_studio, plain, voc, yolo, yolo_config
 from edgedet.data.formats.labels import Labels
+from edgedet.data.leaks import find_leaks
 from edgedet.data.splits import given_splits, hold_out
 from edgedet.data.tree import Tree
 from edgedet.errors import EdgedetError
 
 log = logging.getLogger(__name__)
 
+FORMATS = {
+    "Pascal VOC": voc,
+    "COCO": coco,
+    "KITTI": kitti,
+    "YOLO": yolo,
+    "CVAT": cvat,
+    "Label Studio": label_studio,
+    "plain text": plain,
+}
+UNLABELLED = "images without labels"
+
 _PROBLEMS_SHOWN = 5
 
 
-def read_dataset(path: Path, images: Path | None = None) -> Dataset:
+def read_dataset(path: Path, images: Path | None = None, *, labels_optional: bool = False) -> Dataset:
     """What cannot be read is listed in `problems`. `images` is where to look when the images lie elsewhere."""
-    tree = Tree(Path(path), Path(images) if images else None)
-    labels = Labels(tree)
-    voc.read(labels, voc.claim(tree))
+    path = Path(path)
+    labels = _read_labels(_tree(path, Path(images) if images else None), path, labels_optional)
     if not labels.samples:
-        raise EdgedetError(str(labels.problems[0]) if labels.problems else f"{path} holds no Pascal VOC XML files.")
+        raise EdgedetError(_listed(_blocking(labels.problems)) or f"{path} lists no images.")
     given = given_splits(labels)
-    used = sorted({label for sample in labels.samples for label in sample.labels})
+    splits = given or hold_out(labels.samples)
+    leaked, leak_problems = find_leaks(splits)
+    used = sorted({label for sample in labels.samples for label in sample.labels} - {DONT_CARE})
+    problems = labels.problems + label_problems(labels) + leak_problems
     return Dataset(
-        path=Path(path),
-        classes=distinct_classes([*labels.classes, *used]),
-        samples=labels.samples,
-        splits=given or hold_out(labels.samples),
-        splits_given=bool(given),
-        problems=labels.problems + label_problems(labels.samples, expect_images=bool(tree.images)),
+        path,
+        labels.format,
+        distinct_classes([*labels.classes, *used]),
+        labels.samples,
+        splits,
+        bool(given),
+        leaked,
+        problems,
     )
 
 
-def holds_labels(path: Path) -> bool:
-    return bool(voc.claim(Tree(path)))
-
-
-def read_usable_dataset(path: Path, images: Path | None = None) -> Dataset:
+def read_usable_dataset(path: Path, images: Path | None = None, *, labels_optional: bool = False) -> Dataset:
     """Refuses a set with labels that cannot be read, since leaving them out would change the result unseen."""
-    dataset = read_dataset(path, images)
-    if blocking := [problem for problem in dataset.problems if problem.blocks]:
-        raise EdgedetError(f"{_listed(blocking)}\nMend or remove {'these files' if blocking[1:] else 'this file'}.")
-    if dataset.problems:
+    dataset = read_dataset(path, images, labels_optional=labels_optional)
+    if blocking := _blocking(dataset.problems):
+        raise EdgedetError(_listed(blocking))
+    if dataset.problems and any(sample.image for sample in dataset.samples):
         log.warning("%s", _listed(dataset.problems))
     return dataset
 
 
+def holds_labels(path: Path) -> bool:
+    return bool(_claims(_tree(path, None)))
+
+
+def _tree(path: Path, images: Path | None) -> Tree:
+    if path.is_file() and path.suffix.lower() in yolo_config.YAML_SUFFIXES:
+        return Tree(yolo_config.root_of(path), images, config=path)
+    return Tree(path, images)
+
+
+def _claims(tree: Tree) -> dict[str, list[Path]]:
+    formats = {"YOLO": yolo} if tree.config else FORMATS
+    return {name: files for name, module in formats.items() if (files := module.claim(tree))}
+
+
+def _read_labels(tree: Tree, path: Path, labels_optional: bool) -> Labels:
+    claims = _claims(tree)
+    if len(claims) > 1:
+        places = "; ".join(f"{name} in {os.path.commonpath(files)}" for name, files in claims.items())
+        raise EdgedetError(f"{path} holds labels in several formats: {places}. Give the folder or file of one.")
+    if not claims and labels_optional and tree.images:
+        labels = Labels(tree, UNLABELLED)
+        labels.samples += [Sample.of(image.stem, image, labels.measured(image), []) for image in tree.images]
+        return labels
+    name, files = next(iter(claims.items()), None) or _best_guess(tree, path)
+    labels = Labels(tree, name)
+    FORMATS[name].read(labels, files)
+    if not claims and not labels.samples:
+        cause = "".join(f" Read as {name}, {problem}." for problem in _blocking(labels.problems)[:1])
+        raise EdgedetError(f"{path} holds no labels that edgedet recognises ({', '.join(FORMATS)}).{cause}")
+    return labels
+
+
+def _best_guess(tree: Tree, path: Path) -> tuple[str, list[Path]]:
+    """No file looks like labels. Reading those that might be gives the user a file and a cause."""
+    beside_images = [file for file in tree.with_suffix(".txt") if tree.has_image(file.stem) or path.is_file()]
+    guesses = {"Pascal VOC": tree.with_suffix(".xml"), "YOLO": beside_images, "COCO": tree.with_suffix(".json")}
+    return next(((name, files) for name, files in guesses.items() if files), ("Pascal VOC", []))
+
+
+def _blocking(problems: list[Problem]) -> list[Problem]:
+    return [problem for problem in problems if problem.blocks]
+
+
 def _listed(problems: list[Problem]) -> str:
-    more = [f"...and {len(problems) - _PROBLEMS_SHOWN} more."] if len(problems) > _PROBLEMS_SHOWN else []
+    hidden = len(problems) - _PROBLEMS_SHOWN
+    more = [f"...and {hidden} more; `edgedet data PATH` lists them all."] if hidden > 0 else []
     return "\n".join([*map(str, problems[:_PROBLEMS_SHOWN]), *more])

@@ -19,11 +19,15 @@ def training_and_validation(
 ) -> tuple[list[Sample], list[Sample]]:
     """Unless a split is named, no image of any val or test split is trained on, and test is never validated on."""
     held_out = {fingerprint(sample) for dataset in datasets for sample in _having(dataset, _HELD_OUT)}
+    leaked = {sample for dataset in datasets for sample in dataset.leaked}
     if splits:
         training = _named(datasets, splits)
     else:
         offered = [sample for dataset in datasets for sample in _having(dataset, _training_splits(dataset))]
-        training = [sample for sample in offered if fingerprint(sample) not in held_out]
+        training = [sample for sample in offered if sample not in leaked and fingerprint(sample) not in held_out]
+        if not training:  # val is train again, as in YOLO's own examples; part of it is held out below
+            tested = {sample for dataset in datasets for sample in _having(dataset, ["test"])}
+            training = [sample for sample in offered if sample not in tested]
     training = with_images(training)
     if not training:
         where = ", ".join(f"{dataset.path} (splits: {', '.join(dataset.splits)})" for dataset in datasets)
@@ -31,7 +35,7 @@ def training_and_validation(
     if val_split:
         return training, with_images(_named(datasets, [val_split]))
     seen = set(map(fingerprint, training))
-    offered = [sample for dataset in datasets for sample in _having(dataset, ["val"])]
+    offered = [sample for dataset in datasets for sample in _having(dataset, ["val"]) if sample not in leaked]
     if validation := with_images([sample for sample in offered if fingerprint(sample) not in seen]):
         return training, validation
     parts = hold_out(training)

@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from edgedet.data.dataset import Problem, Sample, split_key
+from edgedet.data.dataset import USUAL_SPLITS, Problem, Sample, split_key
 from edgedet.data.formats.labels import Labels
 from edgedet.data.text import read_lines
 from edgedet.data.tree import Tree, stem_of
 
 _HELD_OUT_SHARE = 0.2
-_USUAL = ("train", "val", "test", "trainval")
 _CLASS_LIST = re.compile(r".+_(train|val|test|trainval)")
 
 
@@ -28,13 +27,18 @@ def list_files(tree: Tree) -> list[Path]:
     if in_image_sets:  # aeroplane_train.txt and its like say which images hold a class
         return [file for file in in_image_sets if not _CLASS_LIST.fullmatch(file.stem)]
     # Beside test.jpg, test.txt is that image's labels.
-    named = [file for file in texts if split_key(file.stem) in _USUAL]
-    return [file for file in named if not tree.find_image(file.stem, file.parent)]
+    named = [file for file in texts if split_key(file.stem) in USUAL_SPLITS]
+    return [file for file in named if not tree.has_image(file.stem)]
 
 
 def given_splits(labels: Labels) -> dict[str, list[Sample]]:
     """The splits that the data set itself states. Empty if it states none."""
-    return _from_lists(labels) or _from_paths(labels)
+    splits = {name: samples for name, samples in labels.splits.items() if samples}
+    if not splits:
+        for file in list_files(labels.tree):
+            if listed := listed_in(labels, file):
+                splits.setdefault(split_key(file.stem), []).extend(listed)
+    return {name: list(dict.fromkeys(samples)) for name, samples in (splits or _from_paths(labels)).items()}
 
 
 def hold_out(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
@@ -58,22 +62,22 @@ def _draw(name: str) -> float:
     )
 
 
-def _from_lists(labels: Labels) -> dict[str, list[Sample]]:
+def listed_in(labels: Labels, file: Path) -> list[Sample]:
+    """The samples that a list file names, one to a line, as bare names or as paths."""
     by_name: dict[str, list[Sample]] = defaultdict(list)
     for sample in labels.samples:
         by_name[sample.name.casefold()].append(sample)
-    splits: dict[str, dict[Sample, None]] = defaultdict(dict)
-    for file in list_files(labels.tree):
-        with labels.reading(file):
-            for line_number, line in read_lines(file):
-                entry = line.strip("\"',;")
-                named = by_name.get(stem_of(entry).casefold(), [])
-                if len(named) > 1:
-                    named = _closest(named, file, entry)
-                if not named:
-                    labels.problems.append(Problem(file, f"line {line_number} lists '{entry}', which has no labels"))
-                splits[split_key(file.stem)].update(dict.fromkeys(named))
-    return {name: list(samples) for name, samples in splits.items() if samples}
+    listed, unknown = [], []
+    with labels.reading(file):
+        for line_number, line in read_lines(file):
+            entry = line.strip("\"',; \t")
+            named = by_name.get(stem_of(entry).casefold(), [])
+            listed += _closest(named, file, entry) if len(named) > 1 else named
+            if not named:
+                unknown.append(Problem(file, f"line {line_number} lists '{entry}', which has no labels"))
+    # A benchmark's test list has no labels at all, which is one fact and not thousands.
+    labels.problems += unknown if listed or not unknown else [Problem(file, "none of the images it lists has labels")]
+    return listed
 
 
 def _closest(samples: list[Sample], list_file: Path, entry: str) -> list[Sample]:
@@ -91,7 +95,7 @@ def _from_paths(labels: Labels) -> dict[str, list[Sample]]:
         folder = sample.label_file.parent
         if folder not in by_folder:
             keys = map(split_key, reversed(folder.parts[root_depth:]))
-            by_folder[folder] = next((key for key in keys if key in _USUAL), None)
-        if name := sample.split or by_folder[folder]:
+            by_folder[folder] = next((key for key in keys if key in USUAL_SPLITS), None)
+        if name := by_folder[folder]:
             splits[name].append(sample)
     return dict(splits)

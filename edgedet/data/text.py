@@ -1,9 +1,11 @@
 """Reading label files within stated limits. Errors give the cause; the caller adds the file."""
 
+import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 from edgedet.errors import EdgedetError
@@ -30,15 +32,33 @@ def read_bytes(path: Path) -> bytes:
         raise EdgedetError(f"cannot read it: {error.strerror}") from error
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that hold something other than a comment, with their numbers."""
+def read_head(path: Path, size: int = 2048) -> str:
+    """Enough of a file to tell its format by."""
     try:
-        lines = read_bytes(path).decode("utf-8-sig").splitlines()
+        with path.open("rb") as file:
+            return file.read(size).decode("utf-8-sig", errors="replace")
+    except OSError:
+        return ""  # whichever reader takes the file reports this
+
+
+def read_lines(path: Path, *, comments: bool = True) -> list[tuple[int, str]]:
+    """The lines that hold something, with their numbers."""
+    try:
+        lines = [line.strip() for line in read_bytes(path).decode("utf-8-sig").splitlines()]
     except UnicodeDecodeError as error:
         raise EdgedetError("it is not UTF-8 text; save it as UTF-8") from error
     return [
-        (n, line.strip()) for n, line in enumerate(lines, 1) if line.strip(" \t,;\x1a\xa0") and line.lstrip()[0] != "#"
+        (n, line) for n, line in enumerate(lines, 1) if line.strip(" \t,;\x1a") and not (comments and line[0] == "#")
     ]
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_bytes(path))
+    except RecursionError as error:
+        raise EdgedetError("it is nested too deeply to be labels") from error
+    except ValueError as error:
+        raise EdgedetError(f"it is not valid JSON ({error})") from error
 
 
 def read_xml(path: Path) -> ElementTree.Element:

@@ -1,10 +1,12 @@
 """The files of a data set, listed once, and the search for each label's image."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
+from edgedet.data.dataset import USUAL_SPLITS, split_key
 from edgedet.data.images import IMAGE_SUFFIXES, is_image
 from edgedet.errors import EdgedetError
 
@@ -17,37 +19,53 @@ _OTHER_PICTURES = {"segmentationclass", "segmentationobject", "segmentationclass
 
 
 class Tree:
-    def __init__(self, path: Path, images: Path | None = None) -> None:
+    def __init__(self, path: Path, images: Path | None = None, *, config: Path | None = None) -> None:
+        """`config` is a YOLO data.yaml that the user named."""
+        self.config = config
         for given in filter(None, (path, images)):
             if not given.exists():
                 raise EdgedetError(f"{given} does not exist. Give a data set's folder or its label file.")
         self.path = Path(os.path.abspath(path))  # noqa: PTH100  (resolve() would follow links out of the layout)
         self.root = self.path if path.is_dir() else self.path.parent
         self.files = list(walk(self.root)) if path.is_dir() else [self.path]
+        if self.root.name.lower() in _ROLE_FOLDERS:  # the labels' own folder was named, and the splits lie above it
+            for lists in (parent / "ImageSets" for parent in self.root.parents[:2]):
+                self.files += walk(lists) if lists.is_dir() else []
         if images:
             self.images = list(filter(is_image, walk(images.absolute())))
         else:
             below = self.files if path.is_dir() else walk(self.root)
             self.images = list(filter(is_image, below)) or self._images_next_door()
+        self._by_suffix: dict[str, list[Path]] = defaultdict(list)
+        for file in self.files:
+            self._by_suffix[file.suffix.lower()].append(file)
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self._by_place: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         for image in self.images:
             self._by_stem[image.stem.casefold()].append(image)
             self._by_place[place_of(image.parent, image.stem)].append(image)
 
-    def with_suffix(self, *suffixes: str) -> list[Path]:
-        return [file for file in self.files if file.suffix.lower() in suffixes]
+    def with_suffix(self, suffix: str) -> list[Path]:
+        return self._by_suffix[suffix]
 
-    def find_image(self, name: str, near: Path) -> Path | None:
-        """The image that a label file in the folder `near` calls `name`, which may have folders and a suffix."""
+    def has_image(self, stem: str) -> bool:
+        return stem.casefold() in self._by_stem
+
+    def has_image_in_place(self, label_file: Path) -> bool:
+        return place_of(label_file.parent, label_file.stem) in self._by_place
+
+    def find_image(self, name: str, label_file: Path) -> Path | None:
+        """The image that a label file calls `name`, which may have folders and a suffix."""
         written = PureWindowsPath(name)  # takes either kind of slash
-        stem = stem_of(name)
+        stem, near = stem_of(name), label_file.parent
         found = self._by_place.get(place_of(near.joinpath(*written.parent.parts), stem))
         found = found or self._by_place.get(place_of(near, stem)) or self._by_stem.get(stem.casefold(), [])
         if len(found) > 1:
             found = [image for image in found if image.name.casefold() == written.name.casefold()] or found
         if len(found) > 1:
             found = [image for image in found if image.parent.name == (written.parent.name or near.name)] or found
+        if len(found) > 1:  # annotations/instances_val.json labels images/val/
+            found = [image for image in found if split_key(image.parent.name) in split_words(label_file)] or found
         if len(found) > 1:
             raise EdgedetError(f"'{name}' could be {found[0]} or {found[1]}; name the right folder with --images")
         return found[0] if found else None
@@ -66,6 +84,11 @@ def stem_of(name: str) -> str:
     """An image's name without folders or suffix. Other dots are part of the name."""
     written = PureWindowsPath(name)
     return written.stem if written.suffix.lower() in IMAGE_SUFFIXES else written.name
+
+
+def split_words(file: Path) -> list[str]:
+    """The usual splits that a file's name mentions."""
+    return [key for key in map(split_key, re.split(r"[^a-z0-9]+", file.stem.lower())) if key in USUAL_SPLITS]
 
 
 def place_of(folder: Path, stem: str) -> tuple[str, ...]:

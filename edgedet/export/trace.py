@@ -1,8 +1,8 @@
 """Traces the deployed module into a skeleton."""
 
 import io
+import re
 import warnings
-from collections import Counter
 
 import onnx
 import torch
@@ -14,6 +14,7 @@ from edgedet.nets.deployed import Deployed
 from edgedet.nets.network import Network
 
 _PREFIX = "network."
+_BIAS_ENDING = re.compile(r"(\.norm)?[._]bias$")
 
 
 class _WithHeads(Deployed):
@@ -49,20 +50,15 @@ def trace_skeleton(network: Network) -> onnx.ModelProto:
 
 
 def _use_plain_names(graph: onnx.GraphProto) -> None:
-    """Name weights as the checkpoint does, layers as the network does, and tensors after their layers."""
+    """Name weights as the checkpoint does, convolutions after their weights, and tensors after their nodes."""
     names = {tensor.name: tensor.name.removeprefix(_PREFIX) for tensor in (*graph.input, *graph.output)}
     names |= {name: name for name in ("", *HEAD_OUTPUTS)}
     for tensor in graph.input:
         tensor.name = names[tensor.name]
-    uses: Counter[str] = Counter()
-    for node in graph.node:
-        scopes = node.name.removeprefix("/network").strip("/").split("/")
-        # A list's child repeats its parent's name: /extras.0/extras.0.1/Conv.
-        kept = [
-            scope for scope, inner in zip(scopes, [*scopes[1:], ""], strict=True) if not inner.startswith(f"{scope}.")
-        ]
-        name = ".".join(kept)
-        uses[name] += 1
-        node.name = name if uses[name] == 1 else f"{name}.{uses[name]}"
+    origins = {tensor.name: tensor.name for tensor in graph.input}
+    for count, node in enumerate(graph.node):
         node.input[:] = [names[name] for name in node.input]
+        # By its bias, since two layers may share a weight.
+        node.name = _BIAS_ENDING.sub("", origins[node.input[2]]) if node.op_type == "Conv" else f"{node.op_type}{count}"
         node.output[:] = [names.setdefault(name, f"{node.name}:{place}") for place, name in enumerate(node.output)]
+        origins.update(dict.fromkeys(node.output, origins[node.input[0]] if node.input else ""))

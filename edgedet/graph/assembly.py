@@ -20,7 +20,9 @@ def fold_constants(proto: onnx.ModelProto, known: dict[str, np.ndarray]) -> onnx
     remaining = []
     for node in proto.graph.node:
         inputs = [name for name in node.input if name]
-        if all(name in values for name in inputs):
+        if node.op_type == "Shape":
+            values[node.output[0]] = np.array(structure.shapes(proto)[inputs[0]], np.int64)
+        elif all(name in values for name in inputs):
             results = ReferenceEvaluator(node, opsets=opsets).run(None, {name: values[name] for name in inputs})
             values.update(zip(node.output, results, strict=True))
         else:

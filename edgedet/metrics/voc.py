@@ -8,6 +8,8 @@ from edgedet import boxes
 from edgedet.data.dataset import Sample
 from edgedet.detections import Detections
 
+_MISS, _HIT, _IGNORED = 0, 1, 2
+
 
 def voc_ap(
     samples: Sequence[Sample],
@@ -34,7 +36,14 @@ def voc_ap(
     }
 
 
-_MISS, _HIT, _IGNORED = 0, 1, 2
+def recall(samples: Sequence[Sample], found: Sequence[Detections], classes: Sequence[str]) -> float:
+    """The share of objects that some detection hits at IoU 0.5, whatever its score."""
+    hits = objects = 0
+    for sample, detections in zip(samples, found, strict=True):
+        class_ids = sample.class_ids(classes)
+        objects += int((~sample.difficult & (class_ids >= 0)).sum())
+        hits += int((_judge(sample, class_ids, detections, 0.5) == _HIT).sum())
+    return hits / max(objects, 1)
 
 
 def _judge(sample: Sample, class_ids: np.ndarray, found: Detections, threshold: float) -> np.ndarray:

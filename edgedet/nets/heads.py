@@ -7,12 +7,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _OBJECT_PRIOR = 0.005
+_FIRST_CONFIDENCE_LOGIT = -2.0
 
 
 class AnchorHead(nn.Module):
     """Per anchor: a logit for each class, one more (background, or confidence), and four offsets."""
 
-    def __init__(self, channels: int, anchors: int, classes: int, kernel: int = 1) -> None:
+    def __init__(
+        self, channels: int, anchors: int, classes: int, kernel: int = 1, *, has_background: bool = True
+    ) -> None:
         super().__init__()
         self.anchors, self.logits, self.padding = anchors, classes + 1, kernel // 2
         # An anchor's class weights are its own plus a part that all anchors share, so that a few examples teach
@@ -24,8 +27,9 @@ class AnchorHead(nn.Module):
         nn.init.normal_(self.box.weight, std=0.001)
         assert self.box.bias is not None
         nn.init.zeros_(self.box.bias)
-        with torch.no_grad():
-            self.class_bias[:, :-1] = math.log(_OBJECT_PRIOR / classes)
+        with torch.no_grad():  # start out finding next to nothing, as nearly every anchor should
+            self.class_bias[:, :-1] = math.log(_OBJECT_PRIOR / classes) if has_background else 0
+            self.class_bias[:, -1] = 0 if has_background else _FIRST_CONFIDENCE_LOGIT
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         weight = (self.class_weight + self.shared_weight).flatten(0, 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor, nn
 
 from edgedet.nets.blocks import ConvNorm, InvertedResidual, depthwise
@@ -16,7 +15,6 @@ from edgedet.spec import ModelSpec
 _STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
 _EXTRA_CHANNELS = (512, 256, 256, 128)
 _TAPPED_LAYER = "15"
-_FINE_STRIDES = (16, 32, 64)
 
 
 def mobilenetv2_layers() -> nn.ModuleDict:
@@ -34,9 +32,6 @@ def mobilenetv2_layers() -> nn.ModuleDict:
 
 @register("mobilenetv2-ssd")
 class MobileNetV2SSD(Network):
-    input_reduction = 1.0
-    """Input pixels per backbone pixel."""
-
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         self.backbone = mobilenetv2_layers()
@@ -66,13 +61,6 @@ class MobileNetV2SSD(Network):
         for extra in self.extras:
             maps.append(extra(maps[-1]))
         return maps
-
-    def cell_centres(self, level: int, cells: int, side: int) -> Tensor:
-        if level >= len(_FINE_STRIDES):
-            return super().cell_centres(level, cells, side)
-        # Padded stride-2 convolutions centre cell i on pixel i * stride. An even grid would be up to half a cell
-        # off, by an amount that changes across the image and that a convolution cannot know.
-        return (torch.arange(cells) * _FINE_STRIDES[level] + 0.5) * self.input_reduction
 
     def load_pretrained(self) -> set[str]:
         return load_timm_backbone(self.backbone, "mobilenetv2_100.ra_in1k")

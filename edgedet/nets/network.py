@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from edgedet import catalog
 from edgedet.spec import ModelSpec
 
+_FINE_STRIDES = (16, 32, 64)
 _LARGEST_LOG_GROWTH = 6.0
 
 
@@ -20,6 +22,8 @@ class Network(nn.Module):
     """An offset of 1 moves a box by this much of its anchor..."""
     size_step = 0.2
     """...and grows it by e to this power."""
+    has_background = True
+    """Whether an anchor's last logit is a background class, or else a confidence."""
     heads: nn.ModuleList
     anchors: Tensor
 
@@ -27,13 +31,22 @@ class Network(nn.Module):
         super().__init__()
         self.spec = spec
 
+    def option(self, name: str) -> str | None:
+        """The chosen variant, or the architecture's default; None if it has no such option."""
+        choices = catalog.architecture(self.spec.architecture).get("options", {}).get(name, [None])
+        return self.spec.options.get(name, choices[0])
+
     def feature_maps(self, pixels: Tensor) -> Sequence[Tensor]:
         """One map for each head."""
         raise NotImplementedError
 
     def cell_centres(self, level: int, cells: int, side: int) -> Tensor:
         """Where the cells of a map lie along one side of the input, in pixels."""
-        return (torch.arange(cells) + 0.5) * side / cells
+        if level >= len(_FINE_STRIDES):
+            return (torch.arange(cells) + 0.5) * side / cells
+        # Padded stride-2 convolutions centre cell i on pixel i * stride. An even grid would be up to half a cell
+        # off, by an amount that changes across the image and that a convolution cannot know.
+        return (torch.arange(cells) * _FINE_STRIDES[level] + 0.5) * catalog.input_scale(self.spec)
 
     def load_pretrained(self) -> set[str]:
         """Load ImageNet weights where the architecture has them, and name the tensors that were set."""
@@ -52,6 +65,12 @@ class Network(nn.Module):
         centres = anchors[..., :2] + offsets[..., :2] * self.centre_step * anchors[..., 2:]
         halves = (offsets[..., 2:] * self.size_step).clamp(max=_LARGEST_LOG_GROWTH).exp() * anchors[..., 2:] * 0.5
         return torch.cat([centres - halves, centres + halves], -1)
+
+    def encode(self, xyxy: Tensor, anchors: Tensor) -> Tensor:
+        """The offsets that decode to these boxes."""
+        shift = ((xyxy[..., :2] + xyxy[..., 2:]) / 2 - anchors[..., :2]) / anchors[..., 2:]
+        growth = ((xyxy[..., 2:] - xyxy[..., :2]) / anchors[..., 2:]).log()
+        return torch.cat([shift / self.centre_step, growth / self.size_step], -1)
 
     @torch.no_grad()
     def place_anchors(self) -> None:

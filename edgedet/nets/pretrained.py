@@ -1,33 +1,45 @@
 """ImageNet weights from timm, copied into our own layers."""
 
+import logging
+
 import torch
 from torch import nn
 
-from edgedet.errors import EdgedetError
 from edgedet.nets.blocks import PIXEL_SCALE, ConvNorm
+
+log = logging.getLogger(__name__)
 
 
 @torch.no_grad()
 def load_timm_backbone(backbone: nn.Module, name: str) -> set[str]:
-    """Fill `backbone`, whose convolutions come in the same order as timm's, and name the tensors set."""
+    """Fill `backbone`, whose convolutions come in timm's order, for as long as they fit; and name the tensors set."""
     import timm
 
     try:
         source = timm.create_model(name, pretrained=True, num_classes=0)
     except (OSError, RuntimeError) as error:
-        raise EdgedetError(
-            f"Cannot download the ImageNet weights timm/{name} from huggingface.co: {error}\n"
-            "Connect once, or start from a checkpoint with --init."
-        ) from error
+        log.warning(
+            "Cannot download the ImageNet weights timm/%s from huggingface.co (%s).\nTraining starts from RANDOM "
+            "weights, which need far more images and time. To avoid that, stop now and connect, or give --init.",
+            name,
+            type(error).__name__,
+        )
+        return set()
     convs = [module for module in source.modules() if isinstance(module, nn.Conv2d)]
     norms = [module for module in source.modules() if isinstance(module, nn.BatchNorm2d)]
-    blocks = [module for module in backbone.modules() if isinstance(module, ConvNorm)]
-    for block, conv, norm in zip(blocks, convs, norms, strict=True):
+    blocks = {
+        path: module for path, module in backbone.named_modules(prefix="backbone") if isinstance(module, ConvNorm)
+    }
+    loaded: set[str] = set()
+    for (path, block), conv, norm in zip(blocks.items(), convs, norms, strict=False):
+        if block.conv.weight.shape != conv.weight.shape:
+            break
         block.conv.load_state_dict(conv.state_dict())
         block.norm.load_state_dict(norm.state_dict())
+        loaded.update(block.state_dict(prefix=f"{path}."))
     config = timm.data.resolve_model_data_config(source)
-    _absorb_normalisation(blocks[0], config["mean"], config["std"])
-    return {f"backbone.{key}" for key in backbone.state_dict()}
+    _absorb_normalisation(next(iter(blocks.values())), config["mean"], config["std"])
+    return loaded
 
 
 def _absorb_normalisation(stem: ConvNorm, rgb_mean: tuple[float, ...], rgb_std: tuple[float, ...]) -> None:

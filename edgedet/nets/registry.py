@@ -10,7 +10,7 @@ from edgedet.spec import ModelSpec
 
 NetworkType = TypeVar("NetworkType", bound=type[Network])
 
-_MODULES = ("mobilenetv2_ssd", "dualnet")
+_MODULES = ("dualnet", "fire", "mobilenet_ssd", "mobilenetv2_ssd")
 _FAMILIES: dict[str, type[Network]] = {}
 
 

@@ -1,5 +1,7 @@
 """Moving weights between networks and checkpoints."""
 
+import re
+
 import torch
 
 from edgedet.checkpoint import Checkpoint
@@ -38,11 +40,18 @@ def untrained_network(spec: ModelSpec) -> Network:
 
 
 def load_fitting(network: Network, checkpoint: Checkpoint) -> set[str]:
-    """Load whichever tensors have the right name and shape, and name them."""
-    fitting = {
-        name: torch.from_numpy(checkpoint.tensors[name])
-        for name, tensor in network.state_dict().items()
-        if name in checkpoint.tensors and checkpoint.tensors[name].shape == tensor.shape
+    """Load each block whose tensors all have the right names and shapes, and name those tensors."""
+    wanted = network.state_dict()
+    misfits = {
+        _block(name)
+        for name, t in wanted.items()
+        if name not in checkpoint.tensors or checkpoint.tensors[name].shape != t.shape
     }
+    fitting = {name: torch.from_numpy(checkpoint.tensors[name]) for name in wanted if _block(name) not in misfits}
     network.load_state_dict(fitting, strict=False)
     return set(fitting)
+
+
+def _block(tensor_name: str) -> str:
+    """A norm's statistics mean nothing without the convolution before it."""
+    return re.sub(r"(\.(conv|norm))?\.\w+$", "", tensor_name)

@@ -34,5 +34,5 @@ def _torch_backend(source: Source) -> Backend:
     from edgedet.runtime.torch_backend import TorchBackend
 
     return TorchBackend(
-        from_checkpoint(checkpoint) if checkpoint else untrained_network(catalog.default_spec(source.stem))
+        from_checkpoint(checkpoint) if checkpoint else untrained_network(catalog.default_spec(str(source.path)))
     )

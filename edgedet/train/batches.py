@@ -14,6 +14,9 @@ from edgedet.spec import ModelSpec
 from edgedet.train.augment import Picture, augment
 from edgedet.train.recipe import Recipe
 
+IGNORE = -1
+"""The class of a region, such as a crowd, where nothing counts as background."""
+
 
 class Targets(NamedTuple):
     """Every box of a batch, in input pixels."""
@@ -59,5 +62,7 @@ class Batches(torch.utils.data.Dataset):
         bgr = read_image(sample.require_image())
         xyxy, usable = trainable(sample.xyxy, (bgr.shape[1], bgr.shape[0]))
         class_ids = sample.class_ids(self.spec.classes)
-        usable &= class_ids >= 0
+        crowd = sample.facts["crowd"]
+        usable &= (class_ids >= 0) | crowd
+        class_ids[crowd] = IGNORE
         return Picture(bgr, xyxy[usable], class_ids[usable])

@@ -27,7 +27,7 @@ class RunSettings(StoredRecord):
     data_digest: str
     training_images: int
     validation_images: int
-    epochs: PositiveInt | None
+    steps: PositiveInt | None
     minutes: PositiveFloat | None
     hardware: str
 

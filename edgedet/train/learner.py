@@ -13,7 +13,7 @@ from edgedet.errors import EdgedetError
 from edgedet.nets.network import Network
 from edgedet.train.batches import Targets
 from edgedet.train.hardware import Hardware
-from edgedet.train.losses import LOSSES
+from edgedet.train.losses import choose_loss
 from edgedet.train.recipe import Recipe
 
 _MOST_BAD_STEPS = 10
@@ -26,20 +26,20 @@ class Learner:
         """`loaded` names the tensors that were not drawn at random; only those may be frozen or slowed down."""
         self.network, self.recipe, self.hardware = network.to(hardware.device), recipe, hardware
         self.averaged = copy.deepcopy(network).eval().requires_grad_(False)
+        self._loss = choose_loss(network, recipe.loss)
         self.steps = 0
         self._bad_steps = 0
         self.frozen = _freeze(network.train(), recipe.freeze, loaded)
         self.optimiser = _optimiser(network, loaded, recipe)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
         self._forward = nn.parallel.DistributedDataParallel(network) if hardware.processes > 1 else network
-        averaged = self.averaged.state_dict()
-        moving = [
-            name
-            for name, tensor in averaged.items()
-            if tensor.is_floating_point() and not name.startswith(tuple(f"{layer}." for layer in self.frozen))
-        ]
-        live = network.state_dict()
-        self._averages, self._live = [averaged[name] for name in moving], [live[name] for name in moving]
+        averaged, still = self.averaged.state_dict(), tuple(f"{layer}." for layer in self.frozen)
+        moving = {  # by address, so that weights which two layers share are averaged once
+            live.data_ptr(): (averaged[name], live)
+            for name, live in network.state_dict().items()
+            if live.is_floating_point() and not name.startswith(still)
+        }
+        self._averages, self._live = map(list, zip(*moving.values(), strict=True))
 
     def step(self, images: Tensor, targets: Targets, progress: float) -> dict[str, float]:
         """Learn from one batch; give its losses and the learning rate."""
@@ -53,7 +53,7 @@ class Learner:
         with hardware.autocast():
             logits, offsets = self._forward(pixels)
         targets = Targets(*(column.to(hardware.device) for column in targets))
-        losses = LOSSES[recipe.loss](self.network, logits.float(), offsets.float(), targets)
+        losses = self._loss(self.network, logits.float(), offsets.float(), targets)
         self.optimiser.zero_grad()
         self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         self.scaler.unscale_(self.optimiser)
@@ -102,7 +102,14 @@ class Learner:
 
 def learning_rate(recipe: Recipe, progress: float, step: int) -> float:
     warmed = min(1.0, (step + 1) / recipe.warmup_steps) if recipe.warmup_steps else 1.0
-    return recipe.learning_rate * warmed * (1 + math.cos(math.pi * progress)) / 2
+    if recipe.drops is None:
+        return recipe.learning_rate * warmed * (1 + math.cos(math.pi * progress)) / 2
+    # Under another budget than the recipe's, the drops keep their places in the run.
+    return (
+        recipe.learning_rate
+        * warmed
+        * math.prod(factor for at, factor in recipe.drops.items() if progress >= at / recipe.steps)
+    )
 
 
 def _freeze(network: Network, patterns: tuple[str, ...], loaded: set[str]) -> list[str]:
@@ -125,4 +132,4 @@ def _optimiser(network: Network, loaded: set[str], recipe: Recipe) -> torch.opti
     groups = [
         {"params": params, "rate_scale": scale, "weight_decay": decay} for (scale, decay), params in grouped.items()
     ]
-    return torch.optim.AdamW(groups, fused=True)
+    return torch.optim.SGD(groups, momentum=0.9) if recipe.optimiser == "sgd" else torch.optim.AdamW(groups, fused=True)

@@ -86,8 +86,8 @@ class Loop:
         settings = self.settings
         if settings.minutes:  # the last validation has to fit in too
             return min(1.0, (self._seconds + self._validation_s) / (settings.minutes * 60))
-        assert settings.epochs
-        return min(1.0, step / math.ceil(settings.epochs * settings.training_images / self._images_per_step))
+        assert settings.steps
+        return min(1.0, step / settings.steps)
 
     def _validate(self, samples: Sequence[Sample], recent: list[dict[str, float]], progress: float) -> None:
         self.standing = self.standing.replace(progress=progress)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torchvision.ops import box_convert, box_iou
 
 from edgedet.nets.network import Network
-from edgedet.train.batches import Targets
+from edgedet.train.batches import IGNORE, Targets
 
 _SHORTLIST = 40
 _ANCHORS_PER_BOX = 10
@@ -21,12 +21,16 @@ class Matches(NamedTuple):
     target_ids: Tensor
 
 
-def paired_iou(first: Tensor, second: Tensor) -> Tensor:
-    shared = (
+def _shared_area(first: Tensor, second: Tensor) -> Tensor:
+    return (
         (torch.minimum(first[..., 2:], second[..., 2:]) - torch.maximum(first[..., :2], second[..., :2]))
         .clamp(min=0)
         .prod(-1)
     )
+
+
+def paired_iou(first: Tensor, second: Tensor) -> Tensor:
+    shared = _shared_area(first, second)
     total = (first[..., 2:] - first[..., :2]).prod(-1) + (second[..., 2:] - second[..., :2]).prod(-1)
     return shared / (total - shared).clamp(min=1e-9)
 
@@ -52,6 +56,39 @@ def match_by_prediction(network: Network, logits: Tensor, offsets: Tensor, targe
     near = fit.gather(1, best) >= 0.4 * fit[:, :1]
     claims = Matches(images.expand_as(best)[near], shortlist.gather(1, best)[near], target_ids[near])
     return strongest_claims(claims, overlap.gather(1, best)[near], len(network.anchors))
+
+
+@torch.no_grad()
+def match_by_overlap(network: Network, targets: Targets) -> Matches:
+    """SSD's rule: a box takes its best anchor, and every anchor that overlaps it by half."""
+    overlap = box_iou(targets.xyxy, box_convert(network.anchors, "cxcywh", "xyxy"))
+    overlap.scatter_(1, anchor_fit(network, targets.xyxy).argmax(1, keepdim=True), 2.0)
+    target_ids, anchor_ids = torch.nonzero(overlap >= 0.5, as_tuple=True)
+    claims = Matches(targets.image_ids[target_ids], anchor_ids, target_ids)
+    return strongest_claims(claims, overlap[target_ids, anchor_ids], len(network.anchors))
+
+
+@torch.no_grad()
+def match_one_each(network: Network, targets: Targets) -> Matches:
+    """SqueezeDet's rule: each box in turn takes the best anchor that is still free."""
+    shortlists = anchor_fit(network, targets.xyxy).topk(min(_SHORTLIST, len(network.anchors))).indices
+    taken: dict[tuple[int, int], int] = {}
+    for target, (image, shortlist) in enumerate(zip(targets.image_ids.tolist(), shortlists.tolist(), strict=True)):
+        taken.setdefault(
+            (image, next((each for each in shortlist if (image, each) not in taken), shortlist[0])), target
+        )
+    rows = targets.image_ids.new_tensor([(*slot, target) for slot, target in taken.items()])
+    return Matches(*rows.reshape(-1, 3).unbind(1))
+
+
+@torch.no_grad()
+def split_off_ignored(network: Network, targets: Targets, images: int) -> tuple[Targets, Tensor]:
+    """The real boxes, and for each image and anchor 1 if it may count as background, else 0."""
+    ignored = targets.class_ids == IGNORE
+    anchors, regions = box_convert(network.anchors, "cxcywh", "xyxy"), targets.xyxy[ignored]
+    inside = _shared_area(regions[:, None], anchors) > 0.5 * network.anchors[:, 2:].prod(1)
+    covers = anchors.new_zeros(images, len(anchors)).index_add_(0, targets.image_ids[ignored], inside.float())
+    return Targets(*(column[~ignored] for column in targets)), (covers == 0).float()
 
 
 def strongest_claims(claims: Matches, strength: Tensor, anchors: int) -> Matches:

@@ -21,15 +21,23 @@ class Augmentation(Record):
 
 
 class Recipe(Record):
-    epochs: PositiveInt = 50
+    """docs/training.md describes each field."""
+
+    size: str | None = None
+    classes: tuple[str, ...] = ()
+    anchors: Literal["fit", "keep"] = "fit"
+    candidates: int | None = Field(None, ge=1, le=1024)
+    epochs: int = Field(0, ge=0)
+    steps: PositiveInt = 1000
     batch_size: int = Field(16, ge=2)
-    optimiser: Literal["adamw"] = "adamw"
+    optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 2e-3
     backbone_rate_scale: PositiveFloat = 0.25
     weight_decay: NonNegativeFloat = 0.05
     warmup_steps: int = Field(40, ge=0)
+    drops: dict[PositiveInt, PositiveFloat] | None = None
     clip_norm: PositiveFloat = 10
-    loss: Literal["quality"] = "quality"
+    loss: Literal["quality", "multibox", "squeezedet"] | None = None
     freeze: tuple[str, ...] = ()
     augmentation: Augmentation = Augmentation()
     seed: int = Field(0, ge=0)

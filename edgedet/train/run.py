@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +10,15 @@ from pathlib import Path
 
 from edgedet import catalog
 from edgedet.data import roles
-from edgedet.data.dataset import Sample, class_key, distinct_classes
 from edgedet.data.reader import read_usable_dataset
 from edgedet.errors import EdgedetError
 from edgedet.nets.registry import create_network
+from edgedet.train.fitting import fit_spec
 from edgedet.train.folder import RunFolder, RunSettings, Standing
 from edgedet.train.hardware import training_hardware
 from edgedet.train.learner import Learner
 from edgedet.train.loop import Loop, OnStep, best_row
-from edgedet.train.recipe import read_recipe
+from edgedet.train.recipe import Recipe, read_recipe
 from edgedet.train.start import starting_network, starting_point
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def train(
     epochs: int | None = None,
     minutes: float | None = None,
     recipe: str | Path | None = None,
+    size: str | None = None,
     init: str | Path | None = None,
     resume: bool = False,
     device: str | None = None,
@@ -58,12 +60,15 @@ def train(
     if not resume:
         folder.refuse_if_used()
     spec, checkpoint = starting_point(model, init)
-    chosen = read_recipe(recipe or catalog.architecture(spec.architecture)["recipe"])
+    chosen = (
+        earlier.recipe
+        if earlier and not recipe
+        else read_recipe(recipe or catalog.architecture(spec.architecture)["recipe"])
+    )
     datasets = [read_usable_dataset(path, images) for path in data]
     training, validation = roles.training_and_validation(datasets, splits, val_split)
     validation = sorted(validation, key=roles.fingerprint)[:_MOST_VALIDATION_IMAGES]
-    classes = _learnable([name for dataset in datasets for name in dataset.classes], training)
-    spec = spec.replace(classes=classes, trained=True, trained_on=roles.sketch(training))
+    spec = fit_spec(spec, chosen, datasets, training, size)
 
     with training_hardware(device) as hardware:
         settings = RunSettings.parse(
@@ -77,14 +82,14 @@ def train(
                 ).hexdigest(),
                 "training_images": len(training),
                 "validation_images": len(validation),
-                "epochs": chosen.epochs if epochs is None and minutes is None else epochs,
+                "steps": None if minutes is not None else _steps(epochs, chosen, len(training), hardware.processes),
                 "minutes": minutes,
                 "hardware": str(hardware),
             },
             "A setting",
         )
         if earlier:
-            settings = _resumed(earlier, settings, folder, new_budget=bool(epochs or minutes), new_recipe=bool(recipe))
+            settings = _resumed(earlier, settings, folder, new_budget=bool(epochs or minutes))
             arrays, standing = folder.read_state()
             learner = Learner(create_network(settings.spec), set(standing.loaded), settings.recipe, hardware)
             learner.restore(arrays, standing.learner)
@@ -96,7 +101,7 @@ def train(
             log.info(
                 "Training on %d images of %d classes and validating on %d (%s).",
                 len(training),
-                len(classes),
+                len(spec.classes),
                 len(validation),
                 hardware,
             )
@@ -108,21 +113,17 @@ def train(
     return TrainingResult(folder.best, last["epoch"], last["seconds"] / 60, best["map50"], best["map75"])
 
 
-def _learnable(declared: Sequence[str], training: Sequence[Sample]) -> tuple[str, ...]:
-    """The classes that have a training example."""
-    present = {class_key(label) for label in {label for sample in training for label in sample.labels}}
-    if not present:
-        raise EdgedetError(f"The training images, such as {training[0].image}, have no boxes to learn from.")
-    return tuple(name for name in distinct_classes(declared) if class_key(name) in present)
+def _steps(epochs: int | None, recipe: Recipe, images: int, processes: int) -> int:
+    per_epoch = images / (recipe.batch_size * processes)
+    return max(recipe.steps, math.ceil(recipe.epochs * per_epoch)) if epochs is None else math.ceil(epochs * per_epoch)
 
 
-def _resumed(
-    earlier: RunSettings, asked: RunSettings, folder: RunFolder, *, new_budget: bool, new_recipe: bool
-) -> RunSettings:
+def _resumed(earlier: RunSettings, asked: RunSettings, folder: RunFolder, *, new_budget: bool) -> RunSettings:
     differences = {
-        f"the model {earlier.model}": earlier.spec.architecture != asked.spec.architecture,
+        f"the model {earlier.model}": (earlier.spec.architecture, earlier.spec.options)
+        != (asked.spec.architecture, asked.spec.options),
         f"other images or labels, from {', '.join(earlier.data)}": earlier.data_digest != asked.data_digest,
-        "another recipe": new_recipe and earlier.recipe != asked.recipe,
+        "another recipe": earlier.recipe != asked.recipe,
     }
     for cause, differs in differences.items():
         if differs:
@@ -130,4 +131,4 @@ def _resumed(
                 f"The run in {folder.path} began with {cause}. Resume it with the same, or start a new run from its "
                 f"weights: edgedet train {folder.best} --data PATH --out DIR"
             )
-    return earlier.replace(epochs=asked.epochs, minutes=asked.minutes) if new_budget else earlier
+    return earlier.replace(steps=asked.steps, minutes=asked.minutes) if new_budget else earlier

@@ -1,1 +1,4 @@
-freeze: ["backbone.[1-7]"]
+# Fine-tuning the SSD family from ImageNet or shipped weights. Layers are frozen only if their weights were loaded.
+epochs: 50
+steps: 1000
+freeze: ["backbone.[1-7]", auxiliary]

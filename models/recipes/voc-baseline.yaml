@@ -1,5 +1,6 @@
 # The first of the two runs behind dualnet-300-voc: mobilenetv2-ssd-300 from ImageNet weights, sized for two CPU cores.
 epochs: 24
+anchors: keep
 learning_rate: 0.002
 backbone_rate_scale: 0.25
 warmup_steps: 100

@@ -36,7 +36,7 @@ def test_an_unknown_split_lists_the_known(squares):
 
 def add_unsplit(folder, numbers):
     for number in numbers:
-        write(folder / f"{number}.png", blank())
+        write(folder / f"{number}.png", blank(30 + number))
         write(folder / f"{number}.xml", voc_xml([("cat", 1, 1, 20, 20)]))
     return read_dataset(folder)
 

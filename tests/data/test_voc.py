@@ -48,7 +48,7 @@ def test_what_is_written_is_read(objects):
 def test_a_broken_file_is_listed_and_stops_training(tmp_path, content, cause):
     write(tmp_path / "a.xml", voc_xml([CAT]))
     write(tmp_path / "b.xml", content)
-    assert [problem.file.name for problem in read_dataset(tmp_path).problems] == ["b.xml"]
+    assert [problem.file.name for problem in read_dataset(tmp_path).problems if problem.blocks] == ["b.xml"]
     with pytest.raises(EdgedetError, match=rf"b\.xml: .*{cause}"):
         read_usable_dataset(tmp_path)
 

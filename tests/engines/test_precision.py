@@ -48,12 +48,14 @@ def test_an_activation_that_overflows_fp16_is_refused(shipped_model):
     """Scaling one layer up and the next down changes nothing in FP32."""
     proto, values = shipped_model.copy(), structure.constants(shipped_model.proto.graph)
     convs = {node.name: node for node in proto.graph.node}
-    first, second = convs["auxiliary.8.project.Conv"], convs["auxiliary.9.expand.Conv"]
-    values[first.input[2]] = values[first.input[2]] + np.float32(65_000)
-    values[first.input[1]] = values[first.input[1]] * np.float32(30_000 / np.abs(values[first.input[1]]).max())
-    values[second.input[1]] = values[second.input[1]] * np.float32(1e-6)
+    scaled_up = [name for layer in ("backbone.18.project", "auxiliary.8.project") for name in convs[layer].input[1:]]
+    gain = np.float32(60_000 / max(np.abs(values[name]).max() for name in scaled_up))
+    values |= {name: values[name] * gain for name in scaled_up}
+    values |= {
+        name: values[name] / gain for name in (convs[each].input[1] for each in ("backbone.19", "auxiliary.9.expand"))
+    }
     model = OnnxModel(structure.rebuilt(proto, proto.graph.node, values), shipped_model.spec, "big.onnx")
-    with pytest.raises(CheckFailedError, match=r"big\.onnx.*FP16"):
+    with pytest.raises(CheckFailedError, match=r"big\.onnx in FP16 differs"):
         checked_fp16(model, SAMPLES)
 
 

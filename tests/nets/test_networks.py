@@ -24,7 +24,7 @@ def test_dualnet_has_the_counted_size():
 def test_the_baseline_has_the_counted_size():
     _, cost = describe("mobilenetv2-ssd-300")
     assert (cost.parameters, round(cost.macs / 1e6)) == (3_569_702, 684)
-    assert [layer.output_chw[1] for layer in cost.layers if ".box." in layer.name] == [19, 10, 5, 3, 2, 1]
+    assert [layer.output_chw[1] for layer in cost.layers if layer.name.endswith(".box")] == [19, 10, 5, 3, 2, 1]
 
 
 @torch.no_grad()

@@ -1,6 +1,12 @@
 import csv
 import json
+import logging
+import os
 import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,10 +14,16 @@ import torch
 
 from edgedet import Detector, EdgedetError
 from edgedet.checkpoint import Checkpoint, read_tensors
+from edgedet.nets.registry import create_network
+from edgedet.nets.weights import to_checkpoint
+from edgedet.runtime.torch_backend import TorchBackend
 from edgedet.train import losses
 from edgedet.train.hardware import gpu_dtype
+from edgedet.train.learner import learning_rate
+from edgedet.train.recipe import read_recipe, shipped_recipes
 from edgedet.train.run import train
-from tests.support import write, write_squares
+from edgedet.train.start import starting_network, starting_point
+from tests.support import PHOTOS, SHIPPED, blank, small_spec, write, write_squares
 
 
 @pytest.fixture
@@ -104,3 +116,88 @@ def test_half_precision_is_used_only_where_it_is_fast():
 def test_training_on_a_gpu(small_checkpoint, squares, tmp_path):
     result = train(str(small_checkpoint), [squares], tmp_path / "run", epochs=4, device="cuda")
     assert Checkpoint.read(result.checkpoint).spec.trained
+
+
+def test_two_processes_over_gloo_share_the_work(small_checkpoint, squares, tmp_path):
+    recipe = write(tmp_path / "recipe.yaml", "batch_size: 2")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    command = [
+        "-m",
+        "edgedet",
+        "train",
+        small_checkpoint,
+        "--data",
+        squares,
+        "--out",
+        "run",
+        "--epochs=2",
+        "--recipe",
+        recipe,
+        "--device=cpu",
+        "--json",
+    ]
+    done = subprocess.run(
+        [*torchrun, *command],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"},
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["epochs"] == 2
+    settings = json.loads((tmp_path / "run/settings.json").read_text())
+    assert settings["steps"] == 4 and "2 processes" in settings["hardware"]
+
+
+def test_fine_tuning_keeps_known_classes_by_name_and_says_what_it_took(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("edgedet"), "propagate", True)
+    spec, checkpoint = starting_point(SHIPPED, None)
+    with caplog.at_level(logging.INFO, "edgedet"):
+        network, loaded = starting_network(spec.replace(classes=("yeti", "Cat")), checkpoint, 0)
+    assert loaded == set(network.state_dict())
+    assert "Taken from" in caplog.text and "New classes: yeti." in caplog.text
+    assert Detector(TorchBackend(network))(PHOTOS["cat"]).labels[0] == "Cat"
+
+
+def test_init_takes_the_layers_that_fit():
+    donor = to_checkpoint(create_network(small_spec("squeezedet-plus")))
+    _, loaded = starting_network(small_spec("fire-frd"), donor, 0)
+    assert {f"backbone.fire{number}.squeeze.conv.weight" in loaded for number in range(2, 8)} == {True}
+    assert not any(name.startswith("backbone.fire8.") for name in loaded)
+
+
+def test_sparse_coco_ids_train_and_are_kept(quick, tmp_path):
+    for number in range(4):
+        write(tmp_path / f"set/{number}.png", blank(100 + number))
+    labels = {
+        "images": [{"id": number, "file_name": f"{number}.png"} for number in range(4)],
+        "categories": [{"id": 90, "name": "far"}, {"id": 3, "name": "near"}, {"id": 50, "name": "unused"}],
+        "annotations": [
+            {"image_id": n, "category_id": key, "bbox": [5, 5, 40, 40]} for n in range(4) for key in (3, 90)
+        ],
+    }
+    write(tmp_path / "set/labels.json", json.dumps(labels))
+    spec = Checkpoint.read(quick("run", data=[tmp_path / "set"], epochs=1).checkpoint).spec
+    assert (spec.classes, spec.category_ids) == (("far", "near"), {"far": 90, "near": 3})
+
+
+@pytest.mark.parametrize("name", shipped_recipes())
+def test_every_shipped_recipe_is_valid(name):
+    recipe = read_recipe(name)
+    assert learning_rate(recipe, 0.0, 10**6) == recipe.learning_rate > learning_rate(recipe, 0.99, 10**6)
+
+
+def test_a_papers_recipe_runs(cli, real_data):
+    flags = ["--recipe", "fire-frd-kitti", "--size", "128x64", "--epochs", 1, "--device", "cpu", "--json"]
+    result = cli("train", "squeezedet", "--data", real_data / "kitti", "--out", "run", *flags).json
+    assert Checkpoint.read(Path(result["checkpoint"])).spec.classes == ("Car", "Pedestrian", "Cyclist")
+    assert learning_rate(read_recipe("fire-frd-kitti"), 0.5, 60_000) == pytest.approx(1e-4)

@@ -1,17 +1,23 @@
 """Pascal VOC XML, one file per image, as the devkit, LabelImg, CVAT and Roboflow write it."""
 
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from edgedet.data.dataset import LabelledBox, Sample
 from edgedet.data.formats.labels import Labels
-from edgedet.data.text import naming, number, read_xml
+from edgedet.data.text import naming, number, read_head, read_xml
 from edgedet.data.tree import Tree
 from edgedet.errors import EdgedetError
 
 
 def claim(tree: Tree) -> list[Path]:
-    return tree.with_suffix(".xml")
+    """Every XML file of each folder that has a VOC file, so that a broken one is reported."""
+    files, folders = tree.with_suffix(".xml"), set()
+    for file in files:
+        if file.parent not in folders and re.search(r"<annotation[\s>/]", read_head(file)):
+            folders.add(file.parent)
+    return [file for file in files if file.parent in folders]
 
 
 def read(labels: Labels, files: list[Path]) -> None:
@@ -25,7 +31,8 @@ def read(labels: Labels, files: list[Path]) -> None:
                 with naming(f"object {count}"):
                     objects.append(_object(element))
             # The file's own name comes first: tools rename both files and leave <filename> as it was.
-            image = labels.image(file, file.stem, (root.findtext("filename") or "").strip())
+            names = (file.stem, (root.findtext("filename") or "").strip())
+            image = labels.image(file, *names, stated_wh=(root.findtext("size/width"), root.findtext("size/height")))
             labels.samples.append(Sample.of(file.stem, file, image, objects))
 
 

@@ -1,0 +1,9 @@
+# The second of the two runs behind dualnet-300-voc: dualnet-300 with --init from the first, to add the auxiliary path.
+epochs: 2
+steps: 400
+anchors: keep
+learning_rate: 0.0002
+backbone_rate_scale: 0.25
+warmup_steps: 30
+freeze: ["backbone.[1-7]"]
+augmentation: {zoom: [0.7, 1.4], mosaic: 0.15, calm_end: 0.5}
