@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -9,7 +10,7 @@ from edgedet.cli import bench, build_engine, data, demo, evaluate, export, info,
 from edgedet.cli.console import MessageHandler, print_error
 from edgedet.errors import EdgedetError
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "models": models.models,
     "info": info.info,

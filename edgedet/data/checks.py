@@ -26,7 +26,7 @@ def label_problems(labels: Labels) -> list[Problem]:
 def trainable(xyxy: np.ndarray, size_wh: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """The boxes clipped to the image, and which of them still have an area."""
     clipped = boxes.clip(xyxy, size_wh)
-    return clipped, (boxes.sides(clipped) > 1).all(axis=1)
+    return clipped, boxes.sides(clipped).min(axis=1) > 1
 
 
 def _box_faults(sample: Sample) -> Iterator[str]:

@@ -38,6 +38,7 @@ def trace_skeleton(network: Network) -> onnx.ModelProto:
             opset_version=OPSET,
             dynamo=False,  # the dynamo exporter writes a newer opset than asked for, without saying so
             export_params=False,
+            keep_initializers_as_inputs=True,  # or tensors that happen to be equal are merged
             do_constant_folding=False,
         )
     proto = onnx.load_model_from_string(written.getvalue())

@@ -24,7 +24,7 @@ def fold_constants(proto: onnx.ModelProto, known: dict[str, np.ndarray]) -> onnx
             values[node.output[0]] = np.array(structure.shapes(proto)[inputs[0]], np.int64)
         elif all(name in values for name in inputs):
             results = ReferenceEvaluator(node, opsets=opsets).run(None, {name: values[name] for name in inputs})
-            values.update(zip(node.output, results, strict=True))
+            values.update(zip(node.output, map(np.asarray, results), strict=True))
         else:
             remaining.append(node)
     return structure.rebuilt(proto, remaining, values)

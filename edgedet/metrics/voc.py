@@ -31,7 +31,7 @@ def voc_ap(
     outcome = np.concatenate(outcomes)[order]
     return {
         name: _average_precision(outcome[(found_ids == class_id) & (outcome != _IGNORED)], count, eleven_point)
-        for class_id, (name, count) in enumerate(zip(classes, objects, strict=True))
+        for class_id, (name, count) in enumerate(zip(classes, objects.tolist(), strict=True))
         if count
     }
 

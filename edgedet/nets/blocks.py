@@ -1,5 +1,7 @@
 """Convolution blocks that the architectures share."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -42,7 +44,7 @@ class ConvNorm(nn.Module):
 
     def _convolve(self, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         conv = self.conv
-        geometry = (conv.stride, conv.padding, conv.dilation, conv.groups)
+        geometry: Any = (conv.stride, conv.padding, conv.dilation, conv.groups)
         strided_depthwise = conv.groups > 1 and conv.stride[0] > 1
         if strided_depthwise and features.requires_grad and features.is_cpu and features.dtype == torch.bfloat16:
             # oneDNN's bf16 input gradient for this case is 15 to 60 times slower than its FP32 one.

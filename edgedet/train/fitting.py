@@ -62,7 +62,8 @@ def _shapes(training: Sequence[Sample], classes: Sequence[str], recipe: Recipe) 
             f"Every box is empty or outside its image, as in {labelled[0].label_file}. See `edgedet data`."
         )
     rng = np.random.default_rng(0)
-    zoom = np.exp(rng.uniform(*np.log(recipe.augmentation.zoom), (_SHAPES, 1)) / 2)
+    least, most = np.log(recipe.augmentation.zoom)
+    zoom = np.exp(rng.uniform(least, most, (_SHAPES, 1)) / 2)
     return (rng.choice(measured, _SHAPES) * zoom).clip(1e-3, 1)
 
 

@@ -14,10 +14,10 @@ from edgedet.spec import Record
 class Augmentation(Record):
     flip: bool = True
     zoom: tuple[PositiveFloat, PositiveFloat] = (0.6, 1.6)
-    stretch: float = Field(1.3, ge=1)
-    colour: float = Field(0.3, ge=0, lt=1)
-    mosaic: float = Field(0.3, ge=0, le=1)
-    calm_end: float = Field(0.15, ge=0, le=1)
+    stretch: float = Field(default=1.3, ge=1)
+    colour: float = Field(default=0.3, ge=0, lt=1)
+    mosaic: float = Field(default=0.3, ge=0, le=1)
+    calm_end: float = Field(default=0.15, ge=0, le=1)
 
 
 class Recipe(Record):
@@ -26,21 +26,21 @@ class Recipe(Record):
     size: str | None = None
     classes: tuple[str, ...] = ()
     anchors: Literal["fit", "keep"] = "fit"
-    candidates: int | None = Field(None, ge=1, le=1024)
-    epochs: int = Field(0, ge=0)
+    candidates: int | None = Field(default=None, ge=1, le=1024)
+    epochs: int = Field(default=0, ge=0)
     steps: PositiveInt = 1000
-    batch_size: int = Field(16, ge=2)
+    batch_size: int = Field(default=16, ge=2)
     optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 2e-3
     backbone_rate_scale: PositiveFloat = 0.25
     weight_decay: NonNegativeFloat = 0.05
-    warmup_steps: int = Field(40, ge=0)
+    warmup_steps: int = Field(default=40, ge=0)
     drops: dict[PositiveInt, PositiveFloat] | None = None
     clip_norm: PositiveFloat = 10
     loss: Literal["quality", "multibox", "squeezedet"] | None = None
     freeze: tuple[str, ...] = ()
     augmentation: Augmentation = Augmentation()
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
 
 def shipped_recipes() -> dict[str, Path]:
