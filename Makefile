@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint pins clean
 
 demo: .venv/base.stamp
 	$(BIN)/edgedet demo
@@ -14,6 +14,11 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/hadolint docker/*.Dockerfile
+
+# Writes the images' package pins, which fails unless each has a wheel for its image's platform.
+pins: .venv/dev.stamp
+	PATH="$(CURDIR)/$(BIN):$$PATH" docker/resolve-pins
 
 clean:
 	rm -rf .venv build dist edgedet.egg-info edgedet-demo

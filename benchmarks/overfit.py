@@ -48,7 +48,7 @@ def fit(name: str, source: Path, size: str | None, steps: int, work: Path) -> fl
     with Detector(export(result.checkpoint).path) as detector:
         ap50 = evaluate(detector.backend, dataset, "all", "voc").map
     objects = sum(int((~sample.difficult).sum()) for sample in dataset.samples)
-    print(f"| `{name}` | {size or 'its own'} | {objects} | {steps} | {result.minutes:.1f} | {ap50:.3f} |", flush=True)
+    print(f"| `{name}` | {size or 'its own'} | {objects} | {steps} | {ap50:.3f} |", flush=True)
     return ap50
 
 
@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--full-size", action="store_true", help="run the fire models at full size, which wants a GPU")
     parser.add_argument("--steps", type=int, default=100)
     arguments = parser.parse_args()
-    print("| Architecture | Size | Objects | Steps | Minutes | AP50 |\n|---|---|---|---|---|---|")
+    print("| Architecture | Size | Objects | Steps | AP50 |\n|---|---|---|---|---|")
     scores = []
     for name in arguments.architectures:
         is_fire = catalog.architecture(name)["family"] == "fire"

@@ -9,7 +9,7 @@ from functools import cache
 from edgedet.bench.info import describe
 from edgedet.bench.measure import benchmark
 from edgedet.bench.papers import published
-from edgedet.engines.build import BuildRequest
+from edgedet.engines.request import BuildRequest
 from edgedet.graph.cost import Cost
 
 

@@ -9,8 +9,13 @@ from edgedet.bench.measure import benchmark
 from edgedet.bench.report import Report
 from edgedet.data.images import read_image
 from edgedet.detections import Detections
-from edgedet.engines.build import BuildRequest, build_engine, engine_ending
+from edgedet.devices.machine import Machine
+from edgedet.devices.profiles import fast_precisions
+from edgedet.devices.target import Target, open_target
+from edgedet.engines.build import build_from_onnx, engine_ending
+from edgedet.engines.request import BuildRequest
 from edgedet.export.api import export
+from edgedet.graph.onnx_file import OnnxModel
 from edgedet.runtime.detector import Detector
 from edgedet.runtime.drawing import save_drawn
 
@@ -29,10 +34,18 @@ def run_demo(folder: Path, runs: int = 200) -> DemoResult:
     exported = export(MODEL, folder / f"{MODEL}.onnx")
     log.info("1. Exported %s. Against its checkpoint, %s.", exported.path, exported.check)
     photos = catalog.sample_photos()
-    request = BuildRequest("int8", "cpu", calib=photos[0].parent)
-    engine = build_engine(exported.path, request, folder / f"{MODEL}{engine_ending(request)}")
-    log.info("2. Built %s for the %s. Against FP32, %s.", engine.path, engine.device, engine.check)
-    log.info("   It is calibrated on the sample photos alone; for real use, give build-engine your own with --calib.")
+    with open_target(None) as best:
+        # Pictures are drawn in this process, which an engine that only trtexec can run is no use for.
+        target = best if best.api else Target("cpu", best.shell, Machine())
+        precision = fast_precisions(target.machine.sm)[0] if target.api else "int8"
+        request = BuildRequest(precision, calib=photos[0].parent)
+        path = folder / f"{MODEL}{engine_ending(request, target)}"
+        engine = build_from_onnx(OnnxModel.read(exported.path), request, target, path, race=False)
+    log.info("2. Built %s for --device %s. Against FP32, %s.", engine.path, engine.device, engine.check)
+    if precision == "int8":
+        log.info(
+            "   It is calibrated on the sample photos alone; for real use, give build-engine your own with --calib."
+        )
     pictures = {}
     with Detector(engine.path) as detect:
         for photo in photos:
@@ -40,4 +53,4 @@ def run_demo(folder: Path, runs: int = 200) -> DemoResult:
             pictures[path] = detect(bgr)
             save_drawn(bgr, pictures[path], path)
     log.info("3. Drew what it finds. Timing both models...")
-    return DemoResult(pictures, benchmark([exported.path, engine.path], BuildRequest(), runs=runs))
+    return DemoResult(pictures, benchmark([exported.path, engine.path], BuildRequest(device=engine.device), runs=runs))

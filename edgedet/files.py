@@ -4,7 +4,13 @@ import os
 import uuid
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from edgedet.errors import EdgedetError
+
+
+def cache_folder() -> Path:
+    return user_cache_path("edgedet")
 
 
 def write_whole(path: Path, content: bytes | str) -> None:

@@ -1,9 +1,11 @@
 """The JSON file beside a TensorRT plan. The plan itself stays as TensorRT wrote it, so that any program can load it."""
 
 import hashlib
-import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from edgedet.devices.tensorrt import RTX, TensorRT
 from edgedet.errors import EdgedetError
 from edgedet.files import write_together
 from edgedet.graph.cost import Cost
@@ -13,16 +15,67 @@ from edgedet.spec import ModelSpec, StoredRecord
 class Sidecar(StoredRecord):
     plan_sha256: str
     device: str
-    runtime: str
-    """tensorrt or tensorrt-rtx; neither loads the other's plans."""
+    gpu: str | None = None
+    sm: str | None = None
+    runtime: Literal["tensorrt", "tensorrt-rtx"]
     runtime_version: str
     rebuild: str
     """The command that makes this engine again."""
+    checked_on_gpu: str | None = None
+    """How the engine's own detections compared with the ONNX file's; None if it has never run."""
+    layer_precisions: dict[str, int] | None = None
+    """How many of the engine's layers work in each precision, by TensorRT's account."""
+    dla_core: int | None = None
+    gpu_fallback_layers: tuple[str, ...] | None = None
     spec: ModelSpec
     cost: Cost
+    input_dtype: Literal["uint8", "float32"] = "uint8"
+    host_anchors: tuple[tuple[float, float, float, float], ...] | None = None
+    """Set where the engine gives box_offsets and anchor_ids in place of boxes: centre x, centre y, width, height."""
 
-    def write(self, path: Path, plan: bytes) -> None:
-        write_together({path: plan, sidecar_path(path): json.dumps(self.model_dump(), indent=1) + "\n"})
+    @property
+    def tensorrt(self) -> TensorRT:
+        return TensorRT.named(self.runtime_version, self.runtime)
+
+
+@dataclass(frozen=True)
+class Engine:
+    plan: bytes
+    sidecar: Sidecar
+    source: str
+
+    @classmethod
+    def read(cls, path: Path) -> "Engine":
+        """A plan and its sidecar, if they belong together."""
+        beside = sidecar_path(path)
+        if not beside.is_file():
+            raise EdgedetError(
+                f"{path} has no sidecar, so its classes and its GPU are unknown. Copy {beside.name} along with it, "
+                "or build it again with: edgedet build-engine MODEL.onnx"
+            )
+        engine = cls(path.read_bytes(), Sidecar.from_json(beside.read_bytes(), beside), str(path))
+        if digest(engine.plan) != engine.sidecar.plan_sha256:
+            raise engine.refusal(f"is not the plan that {beside.name} describes: it is damaged, or from another build")
+        return engine
+
+    def files(self, path: Path) -> dict[Path, bytes | str]:
+        return {path: self.plan, sidecar_path(path): self.sidecar.model_dump_json(indent=1) + "\n"}
+
+    def write(self, path: Path) -> None:
+        write_together(self.files(path))
+
+    def require_fit(self, tensorrt: TensorRT, gpu: str | None, sm: str | None, place: str = "this machine") -> None:
+        """TensorRT's own answer to a foreign plan is an assertion, or a crash."""
+        built = self.sidecar
+        if tensorrt != built.tensorrt:
+            raise self.refusal(f"was built with {built.tensorrt}, but {place} has {tensorrt}")
+        if built.runtime != RTX and sm and built.sm and sm != built.sm:
+            raise self.refusal(f"was built for {built.gpu} (SM {built.sm}), but {place} has {gpu} (SM {sm})")
+
+    def refusal(self, cause: str) -> EdgedetError:
+        return EdgedetError(
+            f"{self.source} {cause}.\nRebuild it where it will run, or with --host: {self.sidecar.rebuild}"
+        )
 
 
 def sidecar_path(plan: Path) -> Path:
@@ -31,20 +84,3 @@ def sidecar_path(plan: Path) -> Path:
 
 def digest(plan: bytes) -> str:
     return hashlib.sha256(plan).hexdigest()
-
-
-def read_engine(path: Path) -> tuple[bytes, Sidecar]:
-    """A plan and its sidecar, if they belong together."""
-    beside = sidecar_path(path)
-    if not beside.is_file():
-        raise EdgedetError(
-            f"{path} has no sidecar, so its classes and its GPU are unknown. Copy {beside.name} along with it, "
-            "or build it again with: edgedet build-engine MODEL.onnx"
-        )
-    plan, sidecar = path.read_bytes(), Sidecar.from_json(beside.read_bytes(), beside)
-    if digest(plan) != sidecar.plan_sha256:
-        raise EdgedetError(
-            f"{path} is not the plan that {beside.name} describes: it is damaged, or from another build.\n"
-            f"Rebuild it: {sidecar.rebuild}"
-        )
-    return plan, sidecar

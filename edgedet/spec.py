@@ -9,6 +9,8 @@ from edgedet.errors import EdgedetError
 
 FORMAT_VERSION = 1
 METADATA_KEY = "edgedet"
+LARGEST_LOG_GROWTH = 6.0
+"""Decoding stops a box from growing past e to this power times its anchor."""
 
 Precision = Literal["fp32", "fp16", "int8"]
 AnchorShapes = tuple[tuple[tuple[PositiveFloat, PositiveFloat], ...], ...]
@@ -62,6 +64,8 @@ class ModelSpec(StoredRecord):
     resize: Literal["stretch"] = "stretch"
     anchors: AnchorShapes
     """Per feature map, each anchor's width and height as fractions of the input's."""
+    offset_steps: tuple[PositiveFloat, PositiveFloat] = (0.1, 0.2)
+    """An offset of 1 moves a box by the first of these times its anchor, and grows it by e to the second."""
     candidates: PositiveInt
     """How many of the best boxes leave the graph for NMS."""
     nms_iou: float = Field(gt=0, le=1)
@@ -69,3 +73,4 @@ class ModelSpec(StoredRecord):
     trained_on: tuple[str, ...] = ()
     """Hashes of a few training labels, so that `eval` can tell when it is given training images."""
     precision: Precision = "fp32"
+    batch: PositiveInt = 1

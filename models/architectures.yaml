@@ -29,6 +29,7 @@ shared:
   kitti: &kitti
     classes: [Car, Pedestrian, Cyclist]
     input_wh: [1242, 375]
+    offset_steps: [1, 1]  # Equation 4
     candidates: 64
     nms_iou: 0.4
     anchors:  # 36x37, 366x174, 115x59, 162x87, 38x90, 258x173, 224x108, 78x170 and 72x43 px of 1242x375

@@ -1,14 +1,21 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from edgedet.cli.app import main
+from edgedet.devices.cuda import gpu_present
 from edgedet.export.api import export
 from edgedet.graph.onnx_file import OnnxModel
-from edgedet.nets.weights import to_checkpoint, untrained_network
-from tests.support import SHIPPED, Outcome, small_spec, write_squares
+from edgedet.nets.registry import create_network
+from edgedet.nets.weights import load_fitting, to_checkpoint, untrained_network
+from edgedet.train.start import starting_point
+from tests.doubles.board import Board, find_sshd
+from tests.doubles.gpu import Card
+from tests.doubles.tensorrt import make_tensorrt
+from tests.support import SHIPPED, Outcome, skip_outside_ci, small_spec, write_squares
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -17,14 +24,14 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def real_data():
     if "EDGEDET_TEST_DATA" not in os.environ:
-        pytest.skip("EDGEDET_TEST_DATA does not name a folder of real data sets")
+        skip_outside_ci("EDGEDET_TEST_DATA does not name a folder of real data sets")
     return Path(os.environ["EDGEDET_TEST_DATA"]).resolve(strict=True)
 
 
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("edgedet.engines.cache.user_cache_path", lambda name: tmp_path / ".cache" / name)
+    monkeypatch.setattr("edgedet.files.user_cache_path", lambda name: tmp_path / ".cache" / name)
 
 
 @pytest.fixture
@@ -58,3 +65,57 @@ def small_checkpoint(tmp_path_factory):
 @pytest.fixture(scope="session")
 def squares(tmp_path_factory):
     return write_squares(tmp_path_factory.mktemp("squares"))
+
+
+@pytest.fixture(scope="session")
+def quick_onnx(tmp_path_factory):
+    """The shipped backbone and heads alone, on a smaller image: real detections at a fraction of the cost."""
+    spec, checkpoint = starting_point(SHIPPED, None)
+    network = create_network(spec.replace(architecture="mobilenetv2-ssd-300", options={}, input_wh=(192, 160)))
+    load_fitting(network, checkpoint)
+    folder = tmp_path_factory.mktemp("it's a $(model) folder")
+    to_checkpoint(network).write(folder / "quick.safetensors")
+    return export(folder / "quick.safetensors").path
+
+
+@pytest.fixture(scope="session")
+def tensorrt_api(real_data):
+    """The recorded names and signatures of each TensorRT release, which lie beside the data sets."""
+    return (real_data.parent / "tensorrt-api").resolve(strict=True)
+
+
+@pytest.fixture
+def with_gpu(monkeypatch, tensorrt_api):
+    """Puts a stand-in card and one release of TensorRT into this process."""
+
+    def install(release, *identity):
+        from tests.doubles.cuda_driver import make_driver
+
+        card = Card(*identity)
+        monkeypatch.setitem(sys.modules, "cuda.bindings.driver", make_driver(card))
+        monkeypatch.setitem(sys.modules, "tensorrt", None)
+        module = "tensorrt_rtx_bindings" if release.startswith("rtx") else "tensorrt"
+        monkeypatch.setitem(sys.modules, module, make_tensorrt(tensorrt_api, release, card))
+        monkeypatch.setattr("edgedet.bench.measure.ENERGY_SECONDS", 0.3)
+        return card
+
+    pytest.importorskip("cuda.bindings", reason="cuda-bindings is not published for this system")
+    return install
+
+
+@pytest.fixture
+def board(tmp_path_factory, monkeypatch):
+    """A stand-in Jetson behind a real OpenSSH server, reached as --host board."""
+    if not find_sshd():
+        skip_outside_ci("OpenSSH's server is not installed")
+    stand_in = Board(tmp_path_factory.mktemp("board"))
+    with stand_in.served() as client:
+        monkeypatch.setenv("PATH", str(client), prepend=os.pathsep)
+        yield stand_in
+        assert stand_in.leftovers() == []
+
+
+@pytest.fixture
+def no_gpu():
+    if gpu_present():
+        pytest.skip("this is about a machine with no GPU")

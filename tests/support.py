@@ -1,11 +1,13 @@
 """Small data sets and models that tests build for themselves."""
 
 import json
+import os
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
 import cv2
 import numpy as np
+import pytest
 
 from edgedet import catalog
 
@@ -70,3 +72,12 @@ def write_squares(root, splits=(("train", 8), ("val", 3), ("test", 2)), seed=0):
 
 def small_spec(architecture="mobilenetv2-ssd-300", **changes):
     return catalog.default_spec(architecture).replace(**{"input_wh": (96, 96), "classes": tuple(COLOURS), **changes})
+
+
+def skip_outside_ci(reason):
+    (pytest.fail if os.environ.get("EDGEDET_REQUIRE_TOOLS") else pytest.skip)(reason)
+
+
+def assert_same_boxes(actual, expected, pixels=0.1):
+    assert actual.labels == expected.labels != []
+    np.testing.assert_allclose(actual.xyxy, expected.xyxy, atol=pixels)

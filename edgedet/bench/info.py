@@ -7,7 +7,7 @@ from edgedet import catalog
 from edgedet.checkpoint import Checkpoint
 from edgedet.export.api import as_onnx
 from edgedet.graph.cost import Cost, count_cost
-from edgedet.sidecar import read_engine
+from edgedet.sidecar import Engine
 from edgedet.sources import Form, locate
 from edgedet.spec import ModelSpec
 
@@ -25,7 +25,7 @@ def describe(model: str | Path, *, classes: int | None = None, size: str | None 
         }
         return describe(f"{spec.architecture}:{','.join(f'{key}={value}' for key, value in settings.items())}")
     if source.form is Form.PLAN:
-        _, sidecar = read_engine(source.path)
+        sidecar = Engine.read(source.path).sidecar
         return sidecar.spec, sidecar.cost
     exported = as_onnx(source)
     return exported.spec, count_cost(exported.proto)

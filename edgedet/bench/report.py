@@ -3,6 +3,7 @@
 import numpy as np
 
 from edgedet.bench.papers import PaperFigure
+from edgedet.devices.energy import Energy
 from edgedet.spec import Precision, Record, StoredRecord
 
 
@@ -32,19 +33,29 @@ class Result(Record):
     trained: bool
     device: str
     hardware: str
+    host: str | None = None
     backend: str
     backend_version: str
     precision: Precision
+    layer_precisions: dict[str, int] | None = None
+    dla_core: int | None = None
+    gpu_fallback_layers: tuple[str, ...] | None = None
+    batch: int = 1
     runs: int
     timed: str
     """What `latency_ms` includes and leaves out."""
     latency_ms: Latency
+    """Of one batch."""
     stages_ms: dict[str, Latency]
+    gpu_ms: Latency | None = None
+    """The network and its copies, between CUDA events."""
     fps: float
-    """Frames finished per second of timed work, one at a time."""
+    """Images finished per second of timed work, with no overlap between batches."""
     parameters: int
     macs: int
     paper: PaperFigure | None
+    energy: Energy | None = None
+    warnings: tuple[str, ...] = ()
     accuracy: Accuracy | None = None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from edgedet.cli import bench, build_engine, data, demo, evaluate, export, info, models, predict, train
+from edgedet.cli import bench, build_engine, bundle, data, demo, doctor, evaluate, export, info, models, predict, train
 from edgedet.cli.console import MessageHandler, print_error
 from edgedet.errors import EdgedetError
 
@@ -18,9 +18,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": train.train,
     "export": export.export,
     "build-engine": build_engine.build_engine,
+    "bundle": bundle.bundle,
     "bench": bench.bench,
     "eval": evaluate.evaluate,
     "predict": predict.predict,
+    "doctor": doctor.doctor,
 }
 
 app = typer.Typer(

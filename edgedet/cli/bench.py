@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edgedet.cli import options
-from edgedet.cli.console import out, print_json
+from edgedet.cli.console import out, print_json, progress_bar
 
 
 def bench(
@@ -13,6 +13,10 @@ def bench(
     int8: options.Int8 = False,
     calib: options.Calib = None,
     device: options.Device = None,
+    host: options.Host = None,
+    backend: options.Backend = None,
+    batch: options.Batch = 1,
+    dla: options.Dla = None,
     images: Annotated[Path | None, Option(help="Images to time on. Default: the sample photos.")] = None,
     data: Annotated[Path | None, Option(help="Labelled images, to report accuracy too.")] = None,
     runs: Annotated[int, Option(min=1, max=10_000_000, help="Timed frames per model.")] = 200,
@@ -21,11 +25,11 @@ def bench(
     """Measure ms per image, FPS, parameters and Multiply-Adds, beside the paper's figure."""
     from edgedet.bench.measure import benchmark
     from edgedet.bench.table import render
-    from edgedet.engines.build import BuildRequest
+    from edgedet.engines.request import BuildRequest
 
-    report = benchmark(
-        models, BuildRequest(options.precision(fp16, int8), device, calib), images=images, data=data, runs=runs
-    )
+    with progress_bar("Building") as on_progress:
+        request = BuildRequest(options.precision(fp16, int8), device, calib, host, batch, dla, on_progress)
+        report = benchmark(models, request, backend=backend, images=images, data=data, runs=runs)
     if as_json:
         print_json(report)
     else:

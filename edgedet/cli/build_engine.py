@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from edgedet.cli import options
-from edgedet.cli.console import print_json, say
+from edgedet.cli.console import print_json, progress_bar, say
 
 
 def build_engine(
@@ -11,19 +11,35 @@ def build_engine(
     fp16: options.Fp16 = False,
     int8: options.Int8 = False,
     calib: options.Calib = None,
-    device: Annotated[str | None, Option(help="cpu or rtx. Default: the best one present.")] = None,
+    device: Annotated[
+        str | None, Option(help="cpu, cuda, jetson, rtx or a board. Default: the best one present.")
+    ] = None,
+    host: options.Host = None,
+    batch: options.Batch = 1,
+    dla: options.Dla = None,
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
     """Build an engine for a device, checked against FP32."""
     from edgedet.engines import build
+    from edgedet.engines.request import BuildRequest
 
-    result = build.build_engine(model, build.BuildRequest(options.precision(fp16, int8), device, calib), output)
+    with progress_bar("Building") as on_progress:
+        request = BuildRequest(options.precision(fp16, int8), device, calib, host, batch, dla, on_progress)
+        result = build.build_engine(model, request, output)
     if as_json:
         print_json(result)
         return
     say(f"Wrote {result.path}: {result.precision.upper()} for {result.device}{'' if result.trained else ', UNTRAINED'}")
     if result.check:
-        say(f"Against FP32, {result.check}.")
+        say(f"Its graph against FP32: {result.check}.")
+    if result.device != "cpu":
+        say(f"On the GPU, against the ONNX file: {result.checked_on_gpu or 'not run, as there is no GPU here'}.")
+    if result.layer_precisions:
+        say(f"Its layers: {', '.join(f'{count} {name.upper()}' for name, count in result.layer_precisions.items())}.")
+    if dla is not None:
+        say("The DLA saves energy, and is usually slower than the GPU; `edgedet bench` measures both.")
+        layers = result.gpu_fallback_layers
+        say(f"Layers that fall back to the GPU: {'not reported' if layers is None else ', '.join(layers) or 'none'}.")
     if result.speedup:
-        say(f"It runs {result.speedup:.1f} times as fast as FP32 here.")
+        say(f"It runs {result.speedup:.2f} times as fast as {str(result.speedup_over).upper()} here.")

@@ -55,7 +55,10 @@ def print_json(value: Any, *, one_line: bool = False) -> None:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
-    """Gives a function to call with the share done and a short status. A log file gets a line now and then."""
+    """Gives a function to call with the share done, or None if unknown, and a status. A log gets a line now and then.
+
+    The bar shows from the first call until the share is 1, so it covers no password prompt and disturbs no timing.
+    """
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     columns = (
@@ -63,7 +66,7 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
         BarColumn(),
         TaskProgressColumn(),
         TimeRemainingColumn(),
-        TextColumn("left  {task.description}", markup=False),
+        TextColumn("{task.description}", markup=False),
     )
     bar = Progress(
         *columns,
@@ -73,16 +76,26 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
         speed_estimate_period=300,
         redirect_stdout=False,
     )
-    task, logged_at = bar.add_task("", total=1), time.monotonic()
+    logged_at = time.monotonic()
 
-    def update(share: float, status: str = "") -> None:
+    def update(share: float | None, status: str = "") -> None:
         nonlocal logged_at
-        if not bar.tasks[0].completed:  # a resumed run starts part of the way along, which is not speed
-            bar.reset(task, completed=share)  # type: ignore[arg-type]
-        bar.update(task, completed=share, description=status)
+        total = None if share is None else 1
+        if bar.tasks and (share == 1 or bar.tasks[0].total != total):
+            bar.remove_task(bar.task_ids[0])
+        if share == 1:
+            bar.live.stop()
+            return
+        if not bar.tasks:  # a resumed run starts part of the way along, which is not speed
+            bar.add_task(status, total=total, completed=share or 0)  # type: ignore[arg-type]
+            bar.start()
+        bar.update(bar.task_ids[0], completed=share, description=status)
         if bar.disable and time.monotonic() - logged_at > _LOG_EVERY_S:
             logged_at, left = time.monotonic(), int(bar.tasks[0].time_remaining or 0)
-            messages.print(f"{title} {share:.0%}, {left // 60}:{left % 60:02} left  {status}", soft_wrap=True)
+            amount = "" if share is None else f" {share:.0%}, {left // 60}:{left % 60:02} left"
+            messages.print(f"{title}{amount}  {status}", soft_wrap=True)
 
-    with bar:
+    try:
         yield update
+    finally:
+        bar.live.stop()

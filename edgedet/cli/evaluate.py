@@ -1,3 +1,4 @@
+from contextlib import closing
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -32,6 +33,7 @@ def evaluate(
     ] = None,
     save_results: Annotated[Path | None, Option(help="Write the model's results in the metric's own format.")] = None,
     device: options.Device = None,
+    backend: options.Backend = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model, or a file of results, on labelled images."""
@@ -40,8 +42,8 @@ def evaluate(
     from edgedet.bench import accuracy
     from edgedet.data import result_files
     from edgedet.data.reader import read_usable_dataset
+    from edgedet.engines.cache import backend_for
     from edgedet.metrics.scoring import default_metric
-    from edgedet.runtime.detector import Detector
 
     dataset = read_usable_dataset(data, images, labels_optional=bool(save_results))
     chosen = metric.value if metric else default_metric(dataset.format)
@@ -50,10 +52,10 @@ def evaluate(
         return
     if save_results:
         result_files.check_destination(save_results, chosen)
-    with Detector(str(model), device=device) as detector, progress_bar("Detecting") as on_image:
-        results = accuracy.detect_all(detector.backend, dataset, split, on_image)
+    with closing(backend_for(str(model), device, backend)) as runner, progress_bar("Detecting") as on_image:
+        results = accuracy.detect_all(runner, dataset, split, on_image)
     if save_results:
-        result_files.write_results(save_results, results, dataset, chosen, detector.spec.category_ids)
+        result_files.write_results(save_results, results, dataset, chosen, runner.spec.category_ids)
     if any(sample.labels for sample in results.samples) or not save_results:
         _show(accuracy.score_results(results, dataset, chosen, iou), as_json)
     elif as_json:

@@ -10,14 +10,17 @@ def info(
     model: options.Model,
     classes: Annotated[int | None, Option(help="Count it with this many classes.")] = None,
     size: options.Size = None,
+    device: Annotated[str | None, Option(help="A board, such as orin-nano, to give the roofline floor for.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a model's parameters and Multiply-Adds, in all and by layer."""
+    from edgedet.bench.floor import roofline_floor
     from edgedet.bench.info import describe
 
     spec, cost = describe(model, classes=classes, size=size)
+    floor = roofline_floor(spec, cost, device) if device else None
     if as_json:
-        print_json({**spec.model_dump(exclude={"trained_on"}), **cost.model_dump()})
+        print_json({**spec.model_dump(exclude={"trained_on"}), **cost.model_dump(), "floor": floor})
         return
     rows = [
         [
@@ -34,3 +37,9 @@ def info(
     say(f"{spec.architecture}, {weights}, {spec.precision.upper()}, {width}x{height} input")
     say(f"{len(spec.classes)} classes: {', '.join(spec.classes)}")
     say(f"{cost.parameters:,} parameters and {cost.macs:,} Multiply-Adds (convolutions, with batch norm folded)")
+    if floor:
+        floors = ", ".join(f"{name.upper()} {ms:.2f} ms" for name, ms in floor.floor_ms.items())
+        say(f"Floor on the {floor.device}: {floors}")
+        say(floor.note)
+        for precision in floor.no_gain_from:
+            say(f"{precision.upper()} will not help on this board.")

@@ -11,7 +11,13 @@ Model = Annotated[
     str, Argument(metavar="MODEL", help="A checkpoint, ONNX file or engine; shipped weights; or an architecture.")
 ]
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
-Device = Annotated[str | None, Option(help="Where to run: cpu, cuda or jetson. Default: the best one present.")]
+Device = Annotated[
+    str | None, Option(help="Where to run: cpu, cuda, jetson or a board. Default: the best one present.")
+]
+Backend = Annotated[str | None, Option(help="tensorrt, onnxruntime, onnxruntime-tensorrt or pytorch.")]
+Host = Annotated[str | None, Option(metavar="USER@BOARD", help="Work on this machine's GPU, over ssh.")]
+Batch = Annotated[int, Option(help="Images per run; fixed in the engine.")]
+Dla = Annotated[int | None, Option(metavar="CORE", help="Run on this DLA core of a Xavier or Orin: 0 or 1.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="The file to write. Default: named after MODEL.")]
 ImageFolder = Annotated[Path | None, Option("--images", help="Where the images are, if not with the labels.")]
 Size = Annotated[str | None, Option(metavar="WxH", help="The image size that the backbone sees.")]

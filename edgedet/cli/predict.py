@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,15 +19,17 @@ def predict(
     iou: Annotated[float | None, Option(help="The overlap at which NMS merges boxes. Default: the model's.")] = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Write pictures with their boxes drawn.")] = None,
     device: options.Device = None,
+    backend: options.Backend = None,
     as_json: options.Json = False,
 ) -> None:
     """Find objects in images."""
     from edgedet.data.images import find_images, read_image
+    from edgedet.engines.cache import backend_for
     from edgedet.runtime.detector import Detector
     from edgedet.runtime.drawing import save_drawn, unused_name
 
     images, failed = [image for source in sources for image in find_images(source)], False
-    with Detector(model, score=score, iou=iou, device=device) as detect:
+    with closing(backend_for(model, device, backend)) as runner, Detector(runner, score=score, iou=iou) as detect:
         for image in images:
             try:
                 bgr = read_image(image)

@@ -1,39 +1,34 @@
 """Any earlier form of a model to an engine."""
 
 import logging
-import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from edgedet import catalog
 from edgedet.data.images import read_image
-from edgedet.devices.local import runnable_device
-from edgedet.engines.calibration_set import read_calibration_set
-from edgedet.engines.precision import checked_cpu_int8, checked_fp16
-from edgedet.engines.tensorrt_api import build_plan
-from edgedet.errors import EdgedetError, require_extra
+from edgedet.devices.profiles import fast_precisions
+from edgedet.devices.target import Target, open_target
+from edgedet.engines.calibration_set import CalibrationSet, read_calibration_set
+from edgedet.engines.gpu import build_for_gpu, network_ms
+from edgedet.engines.precision import checked_cpu_int8
+from edgedet.engines.request import BuildRequest
+from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
 from edgedet.files import write_whole
-from edgedet.graph.cost import count_cost
 from edgedet.graph.onnx_file import OnnxModel
+from edgedet.graph.portability import with_batch
 from edgedet.runtime.agreement import Agreement
 from edgedet.runtime.detector import Detector
 from edgedet.runtime.onnx_backend import OnnxBackend
 from edgedet.runtime.timing import time_frames
-from edgedet.sidecar import Sidecar, digest
 from edgedet.sources import locate
 from edgedet.spec import Precision
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class BuildRequest:
-    precision: Precision = "fp32"
-    device: str | None = None
-    calib: Path | None = None
+LARGEST_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -43,71 +38,87 @@ class BuildResult:
     precision: Precision
     trained: bool
     check: Agreement | None
-    """Against FP32."""
+    """The lowered graph against FP32."""
+    checked_on_gpu: str | None = None
+    layer_precisions: dict[str, int] | None = None
+    gpu_fallback_layers: tuple[str, ...] | None = None
     speedup: float | None = None
-    """Over FP32, where the engine could be run."""
+    """Of INT8 over `speedup_over`, where both could be run."""
+    speedup_over: Precision | None = None
 
 
 def build_engine(model: str | Path, request: BuildRequest, output: Path | None = None) -> BuildResult:
     source = locate(model)
-    path = source.output(output, engine_ending(request))
-    return build_from_onnx(as_onnx(source), request, path)
+    exported = as_onnx(source)
+    with open_target(request.device, request.host) as target:
+        return build_from_onnx(exported, request, target, source.output(output, engine_ending(request, target)))
 
 
-def engine_ending(request: BuildRequest) -> str:
-    return f".{request.precision}.{'engine' if request.device == 'rtx' else 'onnx'}"
+def engine_ending(request: BuildRequest, target: Target) -> str:
+    return f".{request.precision}.{'onnx' if target.device == 'cpu' else 'engine'}"
 
 
-def build_from_onnx(model: OnnxModel, request: BuildRequest, path: Path) -> BuildResult:
-    if model.spec.precision != "fp32":
-        raise EdgedetError(
-            f"{model.source} is already an {model.spec.precision.upper()} engine. Give the exported ONNX file."
-        )
+def build_from_onnx(
+    model: OnnxModel, request: BuildRequest, target: Target, path: Path, *, race: bool = True
+) -> BuildResult:
+    """With `race`, an INT8 engine is timed against the best precision above it."""
+    if model.spec.precision != "fp32" or model.spec.batch != 1:
+        raise EdgedetError(f"{model.source} is already an engine for the CPU. Give the exported ONNX file.")
     if request.precision == "int8" and request.calib is None and model.spec.trained:
         raise EdgedetError("INT8 is calibrated on real images. Add --calib PATH: a folder of images or a data set.")
-    if request.device == "rtx":
-        return _build_for_rtx(model, request, path)
-    runnable_device(request.device)
-    return _build_for_cpu(model, request, path)
+    if not 1 <= request.batch <= LARGEST_BATCH:
+        raise EdgedetError(f"A batch holds 1 to {LARGEST_BATCH} images, not {request.batch}.")
+    if target.device == "cpu" and (request.precision == "fp16" or request.dla_core is not None):
+        raise EdgedetError(
+            "FP16 and the DLA are for GPUs. On this CPU use --int8 --calib PATH; for a board add --host USER@BOARD; "
+            "for an RTX card that is not here, --device rtx."
+        )
+    images = read_calibration_set(request.calib, trained=model.spec.trained)
+    build = _for_cpu if target.device == "cpu" else _for_gpu
+    result = build(model, request, images, target, path, race and request.precision == "int8" and target.can_run)
+    if result.speedup and result.speedup < 1:
+        log.warning(
+            "INT8 loses here: it runs at %.2f times the speed of %s.", result.speedup, str(result.speedup_over).upper()
+        )
+    return result
 
 
-def _build_for_cpu(model: OnnxModel, request: BuildRequest, path: Path) -> BuildResult:
-    if request.precision == "fp16":
-        raise EdgedetError("FP16 is no faster on a CPU. Use --int8 --calib PATH here, or --fp16 with --device rtx.")
-    engine, check, speedup = model, None, None
-    if request.precision == "int8":
-        engine, check = checked_cpu_int8(model, read_calibration_set(request.calib, trained=model.spec.trained))
-        speedup = _speedup(model, engine)
-        if speedup < 1:
-            log.warning("On this CPU the INT8 engine is slower than FP32 (%.2f times its speed).", speedup)
-    write_whole(path, engine.to_bytes())
-    return BuildResult(path, "cpu", request.precision, model.spec.trained, check, speedup)
-
-
-def _speedup(model: OnnxModel, engine: OnnxModel) -> float:
+def _for_cpu(
+    model: OnnxModel, request: BuildRequest, images: CalibrationSet, target: Target, path: Path, race: bool
+) -> BuildResult:
+    engine, check = checked_cpu_int8(model, images) if request.precision == "int8" else (model, None)
+    write_whole(path, with_batch(engine, request.batch).to_bytes())
+    result = BuildResult(path, "cpu", request.precision, model.spec.trained, check)
+    if not race:
+        return result
     detectors = [Detector(OnnxBackend(each)) for each in (model, engine)]
     before, after = time_frames(detectors, [read_image(catalog.sample_photos()[0])], runs=10)
-    return float(np.median(before.sum(1)) / np.median(after.sum(1)))
+    return replace(result, speedup=float(np.median(before.whole_ms) / np.median(after.whole_ms)), speedup_over="fp32")
 
 
-def _build_for_rtx(model: OnnxModel, request: BuildRequest, path: Path) -> BuildResult:
-    if request.precision == "int8":
-        raise EdgedetError("INT8 engines are built for --device cpu. For --device rtx, use --fp16.")
-    require_extra("rtx", "Building for --device rtx")
-    import tensorrt_rtx_bindings as trt
-
-    graph, check = model, None
-    if request.precision == "fp16":
-        graph, check = checked_fp16(model, read_calibration_set(request.calib, trained=model.spec.trained))
-    plan = build_plan(trt, graph)
-    flags = ["--fp16"] if request.precision == "fp16" else []
-    Sidecar(
-        plan_sha256=digest(plan),
-        device="rtx",
-        runtime="tensorrt-rtx",
-        runtime_version=trt.__version__,
-        rebuild=shlex.join(["edgedet", "build-engine", model.source, *flags, "--device", "rtx"]),
-        spec=graph.spec,
-        cost=count_cost(model.proto),
-    ).write(path, plan)
-    return BuildResult(path, "rtx", request.precision, model.spec.trained, check)
+def _for_gpu(
+    model: OnnxModel, request: BuildRequest, images: CalibrationSet, target: Target, path: Path, race: bool
+) -> BuildResult:
+    engine, check = build_for_gpu(model, request, images, target)
+    built = engine.sidecar
+    result = BuildResult(
+        path,
+        target.device,
+        request.precision,
+        model.spec.trained,
+        check,
+        built.checked_on_gpu,
+        built.layer_precisions,
+        built.gpu_fallback_layers,
+    )
+    engine.write(path)
+    if not race:
+        return result
+    rival: Precision = "fp16" if "fp16" in fast_precisions(target.machine.sm) else "fp32"
+    log.info("Wrote %s. Now building %s too, to see whether INT8 is faster.", path, rival.upper())
+    try:
+        other, _ = build_for_gpu(model, replace(request, precision=rival), images, target)
+        return replace(result, speedup=network_ms(other, target) / network_ms(engine, target), speedup_over=rival)
+    except EdgedetError as error:
+        log.warning("The INT8 engine is sound, but it could not be timed against %s: %s", rival.upper(), error)
+        return result

@@ -21,6 +21,8 @@ class Layer:
     activation: NodeProto | None
     inputs: tuple[str, ...]
     is_head: bool
+    reads_pixels: bool
+    """No convolution comes before it."""
 
     @property
     def output(self) -> str:
@@ -31,13 +33,18 @@ def find_layers(graph: GraphProto) -> list[Layer]:
     """The layers of the body that have an INT8 form."""
     body, stored = structure.body(graph), {tensor.name for tensor in graph.initializer}
     readers, readers_in_body = structure.consumers(graph.node), structure.consumers(body)
-    layers = []
+    layers, features = [], set[str]()
     for node in body:
+        reads_pixels = features.isdisjoint(node.input)
+        if node.op_type == "Conv" or not reads_pixels:
+            features.update(node.output)
         if node.op_type in (*_COMPUTE, *_MOVE_VALUES):
             following = readers[node.output[0]]
             fuses = node.op_type in _COMPUTE and len(following) == 1 and following[0].op_type in ACTIVATIONS
             inputs = tuple(name for name in node.input if name and name not in stored)
-            layers.append(Layer(node, following[0] if fuses else None, inputs, not readers_in_body[node.output[0]]))
+            layers.append(
+                Layer(node, following[0] if fuses else None, inputs, not readers_in_body[node.output[0]], reads_pixels)
+            )
     return layers
 
 

@@ -1,6 +1,7 @@
-"""ONNX Runtime sessions on the CPU."""
+"""ONNX Runtime sessions, on the CPU unless other providers are named."""
 
 import os
+from types import ModuleType
 from typing import Any
 
 from edgedet.errors import EdgedetError
@@ -10,11 +11,17 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def open_session(model_bytes: bytes, source: str, providers: list[Any] | None = None) -> Any:
+def import_onnxruntime() -> ModuleType:
+    """On first use, so that running a TensorRT engine never loads it."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime  # here, so that running a TensorRT engine never loads it
+    import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def open_session(model_bytes: bytes, source: str, providers: list[Any] | None = None) -> Any:
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures come back as exceptions
     if usable_cores() < (os.cpu_count() or 1):  # left alone, it starts a thread per core of the whole machine

@@ -31,6 +31,5 @@ class Deployed(nn.Module):
 
 
 def _rows(values: Tensor, indices: Tensor) -> Tensor:
-    """`values[b, indices[b]]` for each image b, as one plain Gather."""
-    batch, rows = int(values.shape[0]), int(values.shape[1])
-    return values.flatten(0, 1)[indices + torch.arange(batch, device=values.device)[:, None] * rows]
+    """`values[b, indices[b]]` for each image b."""
+    return values.gather(1, indices[..., None].expand(-1, -1, int(values.shape[2])))

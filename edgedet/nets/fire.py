@@ -64,7 +64,6 @@ def _units(layout: _Layout) -> dict[str, MakeUnit]:
 
 @register("fire")
 class FireNet(Network):
-    centre_step = size_step = 1.0  # Equation 4
     has_background = False
 
     def __init__(self, spec: ModelSpec) -> None:

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from edgedet import catalog
-from edgedet.spec import ModelSpec
+from edgedet.spec import LARGEST_LOG_GROWTH, ModelSpec
 
 _FINE_STRIDES = (16, 32, 64)
-_LARGEST_LOG_GROWTH = 6.0
 
 
 class Network(nn.Module):
@@ -18,10 +17,6 @@ class Network(nn.Module):
     Loss and decoding are kept out of `forward`, so that export needs no path of its own.
     """
 
-    centre_step = 0.1
-    """An offset of 1 moves a box by this much of its anchor..."""
-    size_step = 0.2
-    """...and grows it by e to this power."""
     has_background = True
     """Whether an anchor's last logit is a background class, or else a confidence."""
     heads: nn.ModuleList
@@ -30,6 +25,7 @@ class Network(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
+        self.centre_step, self.size_step = spec.offset_steps
 
     def option(self, name: str) -> str | None:
         """The chosen variant, or the architecture's default; None if it has no such option."""
@@ -63,7 +59,7 @@ class Network(nn.Module):
     def decode(self, offsets: Tensor, anchors: Tensor) -> Tensor:
         """Corner boxes in input pixels."""
         centres = anchors[..., :2] + offsets[..., :2] * self.centre_step * anchors[..., 2:]
-        halves = (offsets[..., 2:] * self.size_step).clamp(max=_LARGEST_LOG_GROWTH).exp() * anchors[..., 2:] * 0.5
+        halves = (offsets[..., 2:] * self.size_step).clamp(max=LARGEST_LOG_GROWTH).exp() * anchors[..., 2:] * 0.5
         return torch.cat([centres - halves, centres + halves], -1)
 
     def encode(self, xyxy: Tensor, anchors: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ class Agreement(Record):
 
     def __str__(self) -> str:
         if self.head_error is not None:
-            return f"raw head outputs differ by {self.head_error:.2%} on {self.images} images"
+            return f"raw outputs differ by {self.head_error:.2%} on {self.images} images"
         return (
             f"{self.detections - self.lost} of {self.detections} detections agree on {self.images} images; "
             f"scores change by {self.mean_score_change:+.4f} on average"
@@ -116,5 +116,14 @@ def compare_heads(pairs: Iterable[tuple[Sequence[np.ndarray], Sequence[np.ndarra
             for a, b in zip(*pair, strict=True)
         )
         for pair in pairs
+    ]
+    return Agreement(images=len(errors), head_error=float(max(errors)))
+
+
+def compare_scores(pairs: Iterable[tuple[Candidates, Candidates]]) -> Agreement:
+    """For an untrained engine, whose heads cannot be read: which boxes win is chance, and their scores are not."""
+    errors = [
+        np.nan_to_num(np.abs(actual.scores / expected.scores - 1).mean() + 0 * actual.xyxy.sum(), nan=1e9)
+        for expected, actual in pairs
     ]
     return Agreement(images=len(errors), head_error=float(max(errors)))

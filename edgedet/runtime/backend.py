@@ -1,6 +1,7 @@
 """What every way of running a graph offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,11 +14,28 @@ class Backend(ABC):
     name: str
     """The library that really runs the graph."""
     version: str
-    device: str
+    gpu: str | None = None
+    """The GPU's name; None on the CPU."""
+
+    def run(self, pixels: np.ndarray) -> Candidates:
+        """Take a batch of one, as `resize` gives it."""
+        return self.run_batch(pixels)[0]
+
+    def run_batch(self, pixels: np.ndarray) -> list[Candidates]:
+        """Take up to `spec.batch` images. The arrays returned are the caller's to keep."""
+        count = len(pixels)
+        if count < self.spec.batch:
+            pixels = np.pad(pixels, [(0, self.spec.batch - count), (0, 0), (0, 0), (0, 0)])
+        xyxy, scores, class_ids = self._execute(pixels)
+        return [Candidates(xyxy[row], scores[row], class_ids[row]) for row in range(count)]
 
     @abstractmethod
-    def run(self, pixels: np.ndarray) -> Candidates:
-        """Take a batch of one, as `resize` gives it. The arrays returned are the caller's to keep."""
+    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+        """Boxes, scores and class ids for a full batch."""
+
+    def last_gpu_ms(self) -> float | None:
+        """The latest run between two CUDA events, copies included."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         """Free whatever the garbage collector cannot."""

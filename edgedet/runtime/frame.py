@@ -1,6 +1,6 @@
 """The two steps outside the graph, resize and NMS. Every backend, and validation, goes through these."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +27,14 @@ class Candidates(NamedTuple):
 
 def resize(bgr: np.ndarray, spec: ModelSpec) -> np.ndarray:
     """A batch of one, as the graph takes it."""
-    return cv2.resize(bgr, spec.input_wh, interpolation=cv2.INTER_LINEAR)[None]
+    return resize_all([bgr], spec)
+
+
+def resize_all(images: Sequence[np.ndarray], spec: ModelSpec) -> np.ndarray:
+    pixels = np.empty((len(images), spec.input_wh[1], spec.input_wh[0], 3), np.uint8)
+    for bgr, row in zip(images, pixels, strict=True):
+        cv2.resize(bgr, spec.input_wh, row, interpolation=cv2.INTER_LINEAR)
+    return pixels
 
 
 def read_frames(images: Iterable[Path], spec: ModelSpec) -> Iterator[np.ndarray]:

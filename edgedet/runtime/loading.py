@@ -1,38 +1,89 @@
-"""Picks the backend for a model."""
+"""Picks the backend for a model. Asking for a GPU gives a GPU or an error."""
 
+import logging
 from pathlib import Path
 
 from edgedet import catalog
 from edgedet.checkpoint import Checkpoint
-from edgedet.devices.local import runnable_device
+from edgedet.devices.cuda import gpu_present
+from edgedet.devices.target import open_target
 from edgedet.errors import EdgedetError, require_extra
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.shipped import load_shipped
+from edgedet.runtime import onnx_gpu_backend
 from edgedet.runtime.backend import Backend
 from edgedet.runtime.onnx_backend import OnnxBackend
-from edgedet.sidecar import read_engine
+from edgedet.runtime.tensorrt_backend import TensorRTBackend
+from edgedet.sidecar import Engine
 from edgedet.sources import Form, Source, locate
 
+log = logging.getLogger(__name__)
 
-def open_backend(model: str | Path, device: str | None) -> Backend:
+_PROVIDERS = {"onnxruntime": onnx_gpu_backend.CUDA, "onnxruntime-tensorrt": onnx_gpu_backend.TENSORRT}
+_BACKENDS = {
+    Form.PLAN: ("tensorrt",),
+    Form.ONNX: tuple(_PROVIDERS),
+    Form.SHIPPED: (*_PROVIDERS, "pytorch"),
+    Form.CHECKPOINT: ("pytorch",),
+    Form.ARCHITECTURE: ("pytorch",),
+}
+
+
+def open_backend(model: str | Path, device: str | None = None, backend: str | None = None) -> Backend:
+    opened = _open(model, device, backend)
+    if not opened.spec.trained:
+        log.warning("%s is untrained: it is for measuring speed, and its boxes mean nothing.", model)
+    return opened
+
+
+def _open(model: str | Path, device: str | None, backend: str | None) -> Backend:
     source = locate(model)
+    if backend not in (None, *_BACKENDS[source.form]):
+        raise EdgedetError(
+            f"The {source.form.value} {model} runs on {' or '.join(_BACKENDS[source.form])}, not on '{backend}'."
+        )
     if source.form is Form.PLAN:
-        read_engine(source.path)
-        raise EdgedetError(f"{model} is a TensorRT engine, which edgedet cannot run here. Use its ONNX file.")
-    runnable_device(device)
-    if source.form is Form.SHIPPED:
-        return OnnxBackend(load_shipped(source.path))
-    if source.form is Form.ONNX:
-        return OnnxBackend(OnnxModel.read(source.path))
-    return _torch_backend(source)
+        engine = Engine.read(source.path)
+        if wants_gpu(device) is False:
+            raise EdgedetError(f"{model} is a TensorRT engine, which needs a GPU. On a CPU, use its ONNX file.")
+        return TensorRTBackend(engine)
+    if (backend or _BACKENDS[source.form][0]) == "pytorch":
+        return _torch_backend(source, wants_gpu(device))
+    read = load_shipped if source.form is Form.SHIPPED else OnnxModel.read
+    return onnx_backend(read(source.path), device, backend)
 
 
-def _torch_backend(source: Source) -> Backend:
-    checkpoint = Checkpoint.read(source.path) if source.form is Form.CHECKPOINT else None
-    require_extra("train", f"Running the {source.form.value} {source.path}")
-    from edgedet.nets.weights import from_checkpoint, untrained_network
-    from edgedet.runtime.torch_backend import TorchBackend
-
-    return TorchBackend(
-        from_checkpoint(checkpoint) if checkpoint else untrained_network(catalog.default_spec(str(source.path)))
+def onnx_backend(model: OnnxModel, device: str | None, backend: str | None) -> Backend:
+    if backend not in (None, *_PROVIDERS):
+        raise EdgedetError(f"There is no backend '{backend}'. Choose tensorrt, pytorch, {' or '.join(_PROVIDERS)}.")
+    on_gpu, needs_gpu = wants_gpu(device), backend == "onnxruntime-tensorrt"
+    is_cpu_engine = model.spec.precision == "int8"
+    if on_gpu is None:
+        on_gpu = needs_gpu or (not is_cpu_engine and onnx_gpu_backend.has_cuda_provider() and gpu_present())
+    if on_gpu and is_cpu_engine:
+        raise EdgedetError(
+            f"{model.source} is an INT8 engine for the CPU. For a GPU, build one from the exported file."
+        )
+    if needs_gpu and not on_gpu:
+        raise EdgedetError(f"The {backend} backend needs a GPU.")
+    return (
+        onnx_gpu_backend.OnnxGpuBackend(model, _PROVIDERS[backend or "onnxruntime"]) if on_gpu else OnnxBackend(model)
     )
+
+
+def wants_gpu(device: str | None) -> bool | None:
+    """None if no device is named. A device that is named must be here."""
+    if device not in (None, "cpu"):
+        with open_target("cuda" if device == "rtx" else device, needs_tensorrt=False):
+            return True
+    return None if device is None else False
+
+
+def _torch_backend(source: Source, on_gpu: bool | None) -> Backend:
+    checkpoint = None if source.form is Form.ARCHITECTURE else Checkpoint.read(source.path)
+    require_extra("train", f"Running the {source.form.value} {source.path} in PyTorch")
+    from edgedet.nets.weights import from_checkpoint, untrained_network
+    from edgedet.runtime.torch_backend import TorchBackend, torch_device
+
+    network = from_checkpoint(checkpoint) if checkpoint else untrained_network(catalog.default_spec(str(source.path)))
+    return TorchBackend(network.to(torch_device(on_gpu)))

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from edgedet.runtime.detector import Detector
-from edgedet.runtime.frame import resize, suppress
+from edgedet.runtime.frame import resize_all, suppress
 
 STAGES = ("resize", "network", "nms")
 _ROUND = 20
@@ -14,28 +15,52 @@ _WARMUP_RUNS = 2
 _WARMUP_S = 0.3
 
 
-def time_frames(detectors: Sequence[Detector], images: Sequence[np.ndarray], runs: int) -> list[np.ndarray]:
-    """For each detector, milliseconds as (run, stage). They take turns, so that a busy moment slows them alike."""
+@dataclass(frozen=True)
+class Times:
+    """One row for each run, which is one batch."""
+
+    stages_ms: np.ndarray
+    gpu_ms: np.ndarray
+    """NaN on a CPU."""
+
+    @property
+    def whole_ms(self) -> np.ndarray:
+        return self.stages_ms.sum(axis=1)
+
+
+def time_frames(detectors: Sequence[Detector], images: Sequence[np.ndarray], runs: int) -> list[Times]:
+    """The detectors take turns, so that a busy moment slows them alike. Warm-up is left out."""
     for detector in detectors:
-        began, done = time.perf_counter(), 0
-        while done < _WARMUP_RUNS or time.perf_counter() - began < _WARMUP_S:
-            _time_frame(detector, images[done % len(images)])
-            done += 1
-    times = [np.empty((runs, len(STAGES))) for _ in detectors]
+        keep_busy(detector, images, _WARMUP_S)
+    tables = [np.empty((runs, len(STAGES) + 1)) for _ in detectors]
     for first in range(0, runs, _ROUND):
-        for detector, table in zip(detectors, times, strict=True):
+        for detector, table in zip(detectors, tables, strict=True):
             if len(detectors) > 1:  # the one before has emptied the caches
-                _time_frame(detector, images[-1])
+                _time_run(detector, images, -1)
             for run in range(first, min(first + _ROUND, runs)):
-                table[run] = _time_frame(detector, images[run % len(images)])
-    return times
+                table[run] = _time_run(detector, images, run)
+    return [Times(table[:, :-1], table[:, -1]) for table in tables]
 
 
-def _time_frame(detector: Detector, bgr: np.ndarray) -> np.ndarray:
+def keep_busy(detector: Detector, images: Sequence[np.ndarray], seconds: float) -> float:
+    """Run for at least this long, and give the milliseconds that each image took."""
+    began, runs = time.perf_counter(), 0
+    while runs < _WARMUP_RUNS or time.perf_counter() - began < seconds:
+        _time_run(detector, images, runs)
+        runs += 1
+    return (time.perf_counter() - began) * 1000 / (runs * detector.spec.batch)
+
+
+def _time_run(detector: Detector, images: Sequence[np.ndarray], run: int) -> list[float]:
+    spec = detector.spec
+    batch = [images[place % len(images)] for place in range(run * spec.batch, (run + 1) * spec.batch)]
     began = time.perf_counter()
-    pixels = resize(bgr, detector.spec)
+    pixels = resize_all(batch, spec)
     resized = time.perf_counter()
-    candidates = detector.backend.run(pixels)
+    outputs = detector.backend.run_batch(pixels)
     ran = time.perf_counter()
-    suppress(candidates, detector.spec, (bgr.shape[1], bgr.shape[0]), detector.score, detector.iou)
-    return np.diff([began, resized, ran, time.perf_counter()]) * 1000
+    for bgr, candidates in zip(batch, outputs, strict=True):
+        suppress(candidates, spec, (bgr.shape[1], bgr.shape[0]), detector.score, detector.iou)
+    stages = np.diff([began, resized, ran, time.perf_counter()]) * 1000
+    gpu_ms = detector.backend.last_gpu_ms()
+    return [*stages, np.nan if gpu_ms is None else gpu_ms]

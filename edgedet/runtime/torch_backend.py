@@ -1,12 +1,22 @@
 """Runs a network in PyTorch, in FP32, on the device its weights are on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
+from edgedet.errors import EdgedetError
 from edgedet.nets.deployed import Deployed
 from edgedet.nets.network import Network
 from edgedet.runtime.backend import Backend
-from edgedet.runtime.frame import Candidates
+
+
+def torch_device(on_gpu: bool | None) -> str:
+    if on_gpu and not torch.cuda.is_available():
+        raise EdgedetError(
+            "PyTorch sees no CUDA GPU here: it may be a CPU build. See `edgedet doctor`, or use --device cpu."
+        )
+    return "cuda" if on_gpu is not False and torch.cuda.is_available() else "cpu"
 
 
 class TorchBackend(Backend):
@@ -17,9 +27,22 @@ class TorchBackend(Backend):
         self.spec = network.spec
         self._module = Deployed(network).eval()
         self._device = network.anchors.device
-        self.device = self._device.type
+        self._events = None
+        if self._device.type == "cuda":
+            self.gpu = torch.cuda.get_device_name(self._device)
+            self._events = (torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True))
 
     @torch.no_grad()
-    def run(self, pixels: np.ndarray) -> Candidates:
-        outputs = self._module(torch.from_numpy(pixels).to(self._device))
-        return Candidates(*(output[0].cpu().numpy() for output in outputs))
+    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+        if self._events:
+            self._events[0].record()
+        outputs = [output.cpu().numpy() for output in self._module(torch.from_numpy(pixels).to(self._device))]
+        if self._events:
+            self._events[1].record()
+        return outputs
+
+    def last_gpu_ms(self) -> float | None:
+        if not self._events:
+            return None
+        self._events[1].synchronize()
+        return self._events[0].elapsed_time(self._events[1])

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,6 +59,7 @@ def training_hardware(device: str | None) -> Iterator[Hardware]:
     if device == "cuda" and not torch.cuda.is_available():
         raise EdgedetError("PyTorch sees no CUDA GPU here. Check the driver, or train with --device cpu.")
     if device != "cpu" and torch.cuda.is_available():
+        describe_support()
         chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(chosen)
         torch.backends.cudnn.benchmark = True
@@ -74,6 +76,18 @@ def training_hardware(device: str | None) -> Iterator[Hardware]:
         yield Hardware(chosen, dtype, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
+
+
+def describe_support() -> str:
+    if not torch.cuda.is_available():
+        return f"PyTorch {torch.__version__}, on the CPU"
+    name, major = torch.cuda.get_device_name(), torch.cuda.get_device_capability()[0]
+    if major < min(int(re.sub(r"\D", "", arch)) // 10 for arch in torch.cuda.get_arch_list()):
+        raise EdgedetError(
+            f"This build of PyTorch has no kernels for the {name}. Use --device cpu, or install one for CUDA 12.6: "
+            'pip install --force-reinstall "torch<2.15" torchvision --index-url https://download.pytorch.org/whl/cu126'
+        )
+    return f"PyTorch {torch.__version__}, on the {name}"
 
 
 def gpu_dtype(compute_major: int) -> torch.dtype:

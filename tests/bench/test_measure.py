@@ -6,7 +6,6 @@ import pytest
 from edgedet import Detector
 from edgedet.runtime import timing
 from edgedet.runtime.backend import Backend
-from edgedet.runtime.frame import Candidates
 from tests.support import PHOTOS, SHIPPED, blank, small_spec
 
 
@@ -26,14 +25,14 @@ def test_warm_up_is_left_out(monkeypatch):
     class SlowAtFirst(Backend):
         spec, now, costs = small_spec(), 0.0, itertools.chain([5.0, 1.0], itertools.repeat(0.002))
 
-        def run(self, pixels):
+        def _execute(self, pixels):
             self.now += next(self.costs)
-            return Candidates(np.zeros((1, 4), np.float32), np.zeros(1, np.float32), np.zeros(1, np.int32))
+            return np.zeros((1, 1, 4), np.float32), np.zeros((1, 1), np.float32), np.zeros((1, 1), np.int32)
 
     backend = SlowAtFirst()
     monkeypatch.setattr(timing.time, "perf_counter", lambda: backend.now)
     (times,) = timing.time_frames([Detector(backend)], [blank()], 30)
-    np.testing.assert_allclose(times, [[0, 2, 0]] * 30, atol=1e-6)
+    np.testing.assert_allclose(times.stages_ms, [[0, 2, 0]] * 30, atol=1e-6)
 
 
 def test_bench_builds_what_is_missing_and_keys_it_by_the_calibration_images(cli, small_checkpoint, squares, tmp_path):

@@ -69,3 +69,21 @@ def test_a_request_that_cannot_be_met_writes_nothing(cli, shipped_onnx, flags, w
     before = set(shipped_onnx.parent.iterdir())
     assert cli("build-engine", shipped_onnx, *flags).refused(*words)
     assert set(shipped_onnx.parent.iterdir()) == before
+
+
+@needs_rtx
+@pytest.mark.parametrize(
+    "flags", [[], ["--fp16"], ["--int8", "--calib", PHOTOS["cat"].parent]], ids=["fp32", "fp16", "int8"]
+)
+@pytest.mark.parametrize("model", [SHIPPED, "fire-frd"])
+def test_real_plans_in_every_precision(cli, tmp_path, model, flags):
+    result = cli("build-engine", model, *flags, "--device", "rtx", "--json").json
+    sidecar = json.loads((tmp_path / f"{result['path']}.json").read_text())
+    assert sidecar["spec"]["precision"] == result["precision"] == (flags or ["--fp32"])[0][2:]
+    assert (tmp_path / result["path"]).stat().st_size > sidecar["cost"]["parameters"]
+
+
+@needs_rtx
+def test_a_real_plan_with_a_batch(cli):
+    result = cli("build-engine", "dualnet-512:size=128", "--batch", 4, "--device", "rtx", "--json").json
+    assert cli("info", result["path"], "--json").json["batch"] == 4

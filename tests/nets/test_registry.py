@@ -6,7 +6,9 @@ import torch
 
 from edgedet import EdgedetError, catalog
 from edgedet.bench.info import describe
-from edgedet.engines.build import BuildRequest, build_from_onnx
+from edgedet.devices.target import open_target
+from edgedet.engines.build import build_from_onnx
+from edgedet.engines.request import BuildRequest
 from edgedet.errors import has_extra
 from edgedet.export.from_torch import compare_with_network, convert
 from edgedet.graph.cost import count_cost
@@ -44,7 +46,8 @@ def test_it_trains_a_step_exports_with_parity_and_builds_a_plan(name, tmp_path):
     assert compare_with_network(model, network, [PHOTOS["cat"]]).head_error < EXACT.head_error
     if not has_extra("rtx"):
         pytest.skip("TensorRT-RTX is published for x86-64 Linux only")
-    plan = build_from_onnx(model, BuildRequest("fp16", "rtx"), tmp_path / "m.engine").path
+    with open_target("rtx") as target:
+        plan = build_from_onnx(model, BuildRequest("fp16"), target, tmp_path / "m.engine").path
     assert plan.stat().st_size > count_cost(model.proto).parameters
 
 

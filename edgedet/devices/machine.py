@@ -1,0 +1,70 @@
+"""What a machine has, found by reading files and running what is already on it."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from edgedet.devices.cuda import Gpu
+from edgedet.devices.profiles import Profile, recognise
+from edgedet.devices.shell import Shell
+from edgedet.devices.tensorrt import TensorRT
+from edgedet.errors import EdgedetError
+
+_TRTEXEC_PLACES = ("trtexec", "/usr/src/tensorrt/bin/trtexec")
+
+
+@dataclass(frozen=True)
+class Machine:
+    gpu: str | None = None
+    """For a Jetson, the board's name."""
+    sm: str | None = None
+    memory_mib: int | None = None
+    is_jetson: bool = False
+    l4t: str | None = None
+    profile: Profile | None = None
+
+
+def probe(shell: Shell) -> Machine:
+    release = re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", shell.output_of("cat", "/etc/nv_tegra_release"))
+    soc = re.search(r"tegra\d+", shell.output_of("cat", "/proc/device-tree/compatible"))
+    if not release and not soc:
+        return _desktop(shell)
+    name = shell.output_of("cat", "/proc/device-tree/model").strip("\0\n ")
+    memory = re.search(r"MemTotal:\s*(\d+)", shell.output_of("cat", "/proc/meminfo"))  # the GPU shares it
+    profile = recognise(name, soc[0]) if soc else None
+    # A container may hide the device tree.
+    known = Machine(name or profile.title, profile.sm, profile=profile) if profile else _desktop(shell)
+    return replace(
+        known,
+        gpu=name or known.gpu or "Jetson",
+        memory_mib=int(memory[1]) // 1024 if memory else None,
+        is_jetson=True,
+        l4t=".".join(release.groups()) if release else None,
+    )
+
+
+def find_trtexec(shell: Shell) -> tuple[str, TensorRT] | None:
+    for place in _TRTEXEC_PLACES:
+        if version := TensorRT.from_banner(shell.run([place, "--help"]).output):
+            return place, version
+    return None
+
+
+def power_mode(shell: Shell) -> str | None:
+    """Only ever a query: the mode is its owner's choice."""
+    found = re.search(r"NV Power Mode: *(.+)", shell.run(["nvpmodel", "-q"]).output)
+    return found[1].strip() if found else None
+
+
+def _desktop(shell: Shell) -> Machine:
+    if not shell.host:  # the driver knows which GPU CUDA_VISIBLE_DEVICES leaves first
+        with suppress(EdgedetError):
+            gpu = Gpu()
+            return Machine(gpu.name, gpu.sm, gpu.memory_mib, profile=recognise(gpu.name, None))
+    listed = shell.output_of("nvidia-smi", "--query-gpu=name,compute_cap,memory.total", "--format=csv,noheader,nounits")
+    found = re.match(r"(.+), (\d+\.\d+), (\d*)", listed)
+    return (
+        Machine(found[1], found[2], int(found[3] or 0) or None, profile=recognise(found[1], None))
+        if found
+        else Machine()
+    )

@@ -1,0 +1,140 @@
+"""How TensorRT's releases differ. Nothing else in edgedet looks at a version number."""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+
+from edgedet.errors import EdgedetError
+
+STANDARD, RTX = "tensorrt", "tensorrt-rtx"
+_MODULES = {STANDARD: "tensorrt", RTX: "tensorrt_rtx_bindings"}
+
+# Of what 8.2's ONNX parser takes, the operators that detectors use.
+_OPERATORS_OF_8 = frozenset(
+    """Abs Add And ArgMax AveragePool BatchNormalization Cast Ceil Clip Concat Constant ConstantOfShape Conv
+    ConvTranspose DepthToSpace DequantizeLinear Div Equal Erf Exp Expand Flatten Floor Gather GatherElements Gemm
+    GlobalAveragePool Greater HardSigmoid Identity LeakyRelu Less Log MatMul Max MaxPool Min Mul Neg Not Or Pad Pow
+    PRelu QuantizeLinear Range ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Shape Sigmoid Slice Softmax
+    Softplus SpaceToDepth Split Sqrt Squeeze Sub Tanh Tile TopK Transpose Unsqueeze Where""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class TensorRT:
+    release: tuple[int, ...]
+    runtime: str = STANDARD
+
+    @classmethod
+    def named(cls, version: str, runtime: str = STANDARD) -> "TensorRT":
+        return cls(tuple(map(int, re.findall(r"\d+", version)[:3])), runtime)
+
+    @classmethod
+    def from_banner(cls, text: str) -> "TensorRT | None":
+        """trtexec prints 8.5.2 as v8502, and 10.3.0 as v100300."""
+        found = re.search(r"TensorRT v(?:(\d\d)(\d\d)|(\d)(\d))(\d\d)\b", text)
+        return cls(tuple(int(part) for part in found.groups() if part)) if found else None
+
+    @property
+    def version(self) -> str:
+        return ".".join(map(str, self.release))
+
+    @property
+    def banner_number(self) -> str:
+        major, minor, patch = self.release
+        return f"{major}{minor:0{2 if major >= 10 else 1}}{patch:02}"
+
+    def __str__(self) -> str:
+        return f"{'TensorRT-RTX' if self.runtime == RTX else 'TensorRT'} {self.version}"
+
+    def _since(self, *release: int) -> bool:
+        return self.runtime == RTX or self.release >= release
+
+    @property
+    def is_supported(self) -> bool:
+        return self._since(8, 2)
+
+    def supports(self, sm: str | None) -> bool:
+        """10 dropped Pascal."""
+        return not (self._since(10) and sm and float(sm) < 7)
+
+    @property
+    def builds_in_python(self) -> bool:
+        return self._since(8, 6)
+
+    @property
+    def is_typed(self) -> bool:
+        """Precision is stated in the graph, and not by builder flags."""
+        return self._since(11)
+
+    @property
+    def needs_explicit_batch(self) -> bool:
+        return not self._since(10)
+
+    @property
+    def reports_progress(self) -> bool:
+        return self._since(10)
+
+    @property
+    def has_timing_cache(self) -> bool:
+        return self.runtime != RTX  # it times no kernels when it builds
+
+    @property
+    def takes_uint8(self) -> bool:
+        return self._since(8, 5)
+
+    @property
+    def pins_layers(self) -> bool:
+        """trtexec has --layerPrecisions."""
+        return self._since(8, 4)
+
+    @property
+    def has_dla(self) -> bool:
+        return self.runtime != RTX and (not self._since(10, 8) or self._since(11, 4, 1))
+
+    @property
+    def newest_opset(self) -> int:
+        return 20 if self._since(10) else 17 if self._since(8, 5) else 13
+
+    @property
+    def largest_top_k(self) -> int:
+        return 3840 if self._since(8, 5) else 1024
+
+    def has_operator(self, name: str) -> bool:
+        """From 10 on the parser is left to judge, but for one operator that it takes and RTX cannot build."""
+        if self._since(10):
+            return not (self.runtime == RTX and name == "NonMaxSuppression")
+        return name in _OPERATORS_OF_8 or (self._since(8, 5) and name in ("Mod", "HardSwish", "NonMaxSuppression"))
+
+    def trtexec_build_flags(self, workspace_mib: int) -> list[str]:
+        workspace = f"--memPoolSize=workspace:{workspace_mib}" if self._since(8, 4) else f"--workspace={workspace_mib}"
+        return [workspace, "--skipInference" if self._since(8, 6) else "--buildOnly"]
+
+    @property
+    def trtexec_run_flags(self) -> list[str]:
+        """With copies to and from the GPU, and as a CUDA graph."""
+        return ["--includeDataTransfers"] if self._since(11) else ["--useCudaGraph", "--useSpinWait"]
+
+    @property
+    def exports_warm_up(self) -> bool:
+        return not self._since(8, 5)
+
+
+def import_tensorrt(runtime: str = STANDARD) -> tuple[ModuleType, TensorRT]:
+    try:
+        module = import_module(_MODULES[runtime])
+    except ImportError as error:
+        raise EdgedetError(_how_to_install(runtime, error)) from error
+    return module, TensorRT.named(module.__version__, runtime)
+
+
+def _how_to_install(runtime: str, error: ImportError) -> str:
+    if runtime == RTX:
+        return f'TensorRT-RTX cannot be imported ({error}). Install it from a clone of edgedet: pip install ".[rtx]"'
+    return (
+        f"TensorRT cannot be imported ({error}).\n"
+        "On a Jetson, JetPack installs it for the system's Python only: make the venv with "
+        "`/usr/bin/python3 -m venv --system-site-packages`. If that Python is 3.6 or 3.8 (JetPack 4 and 5), work from "
+        "a laptop with --host and `edgedet bundle`.\n"
+        "On a desktop: pip install tensorrt; for a GTX 1080 Ti, pip install tensorrt==8.6.1"
+    )

@@ -1,0 +1,52 @@
+"""An engine's outputs as boxes, scores and class ids, and TensorRT's account of its layers."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgedet.graph.onnx_file import OUTPUTS
+from edgedet.graph.portability import UNDECODED_OUTPUTS
+from edgedet.sidecar import Sidecar
+from edgedet.spec import LARGEST_LOG_GROWTH
+
+_PRECISIONS = {"int8": r"int8", "fp16": r"fp16|half", "fp32": r"fp32|float"}
+_ONLY_MOVES_DATA = ("Reformat", "NoOp", "Constant", "FinishNvmRegion")
+
+
+def decoded(outputs: Mapping[str, np.ndarray], sidecar: Sidecar) -> Sequence[np.ndarray]:
+    if sidecar.host_anchors is None:
+        return [outputs[name] for name in OUTPUTS]
+    offsets, anchor_ids = (outputs[name] for name in UNDECODED_OUTPUTS)
+    anchors, (centre_step, size_step) = (
+        np.float32(sidecar.host_anchors)[anchor_ids.astype(int)],
+        sidecar.spec.offset_steps,
+    )  # type: ignore[index,arg-type]
+    centres = anchors[..., :2] + offsets[..., :2] * centre_step * anchors[..., 2:]
+    halves = np.exp(np.minimum(offsets[..., 2:] * size_step, LARGEST_LOG_GROWTH)) * anchors[..., 2:] / 2
+    return [np.concatenate([centres - halves, centres + halves], -1), *(outputs[name] for name in OUTPUTS[1:])]
+
+
+def layer_facts(inspected: str | bytes | None, *, on_dla: bool) -> dict[str, Any]:
+    """The sidecar's fields, from the engine inspector's JSON. What it does not tell stays unknown."""
+    try:
+        layers = [
+            layer for layer in json.loads(inspected or "")["Layers"] if layer["LayerType"] not in _ONLY_MOVES_DATA
+        ]
+    except (ValueError, KeyError, TypeError):
+        return {}
+    fallback = tuple(layer["Name"] for layer in layers if layer["LayerType"] != "DLA")
+    return {
+        "layer_precisions": dict(Counter(map(_precision, layers))),
+        "gpu_fallback_layers": fallback if on_dla else None,
+    }
+
+
+def _precision(layer: dict[str, Any]) -> str:
+    """That of its first input: an INT8 convolution may well write floats."""
+    tensors = layer.get("Inputs") or layer.get("Outputs") or [{}]
+    described = str(tensors[0].get("Format/Datatype") or tensors[0].get("Datatype"))
+    return next((name for name, words in _PRECISIONS.items() if re.search(words, described, re.IGNORECASE)), "other")

@@ -1,0 +1,108 @@
+"""Runs a TensorRT engine in this process: buffers allocated once, one stream, and a CUDA graph for each frame."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from edgedet.devices.cuda import Buffer, Gpu
+from edgedet.devices.tensorrt import import_tensorrt
+from edgedet.errors import EdgedetError
+from edgedet.graph.onnx_file import INPUT
+from edgedet.runtime.backend import Backend
+from edgedet.runtime.engine_outputs import decoded
+from edgedet.sidecar import Engine
+
+log = logging.getLogger(__name__)
+
+# trt.nptype is broken by newer NumPy.
+_DTYPES = {"FLOAT": np.float32, "HALF": np.float16, "INT32": np.int32, "INT64": np.int64, "UINT8": np.uint8}
+_loggers: dict[ModuleType, Any] = {}
+
+
+def tensorrt_logger(trt: ModuleType) -> Any:
+    """TensorRT keeps using the first logger it is given, so there is one, and it lives as long as the process."""
+    if trt not in _loggers:
+        _loggers[trt] = trt.Logger(trt.Logger.ERROR)
+    return _loggers[trt]
+
+
+class TensorRTBackend(Backend):
+    def __init__(self, engine: Engine) -> None:
+        self._lock = threading.Lock()
+        self._runtime = self._engine = self._context = None
+        self._buffers: dict[str, Buffer] = {}
+        self._sidecar, self.spec = engine.sidecar, engine.sidecar.spec
+        try:
+            self._gpu = Gpu()  # before any TensorRT object, some of which crash where there is no GPU
+        except EdgedetError as error:
+            raise EdgedetError(
+                f"{engine.source} is a TensorRT engine. {error}\n"
+                "Time it on its board with `edgedet bench --host USER@BOARD`, or use its ONNX file here."
+            ) from error
+        self._trt, tensorrt = import_tensorrt(engine.sidecar.runtime)
+        engine.require_fit(tensorrt, self._gpu.name, self._gpu.sm)
+        self.name, self.version, self.gpu, self.sm = tensorrt.runtime, tensorrt.version, self._gpu.name, self._gpu.sm
+        try:
+            self._gpu.open()
+            with self._gpu.current():
+                self._load(engine)
+        except BaseException:
+            self.close()
+            raise
+
+    def _load(self, engine: Engine) -> None:
+        self._runtime = runtime = self._trt.Runtime(tensorrt_logger(self._trt))
+        if engine.sidecar.dla_core is not None:
+            runtime.DLA_core = engine.sidecar.dla_core
+        self._engine = loaded = runtime.deserialize_cuda_engine(engine.plan)
+        self._context = context = None if loaded is None else loaded.create_execution_context()
+        if context is None:
+            raise engine.refusal("could not be loaded by TensorRT, whose messages are above")
+        for name in map(loaded.get_tensor_name, range(loaded.num_io_tensors)):
+            shape, dtype = tuple(loaded.get_tensor_shape(name)), _DTYPES[loaded.get_tensor_dtype(name).name]
+            self._buffers[name] = self._gpu.allocate(shape, dtype)
+            context.set_tensor_address(name, self._buffers[name].device)
+        self._outputs = {name: buffer for name, buffer in self._buffers.items() if name != INPUT}
+        with self._gpu.timed():  # TensorRT's first run allocates, which a capture may not
+            self._enqueue()
+        self._replay = self._gpu.record(self._enqueue)
+        if not self._replay:
+            log.info("This engine cannot be captured as a CUDA graph, so its layers are launched one by one.")
+
+    def _enqueue(self) -> None:
+        self._gpu.upload(self._buffers[INPUT])
+        if not (self._context and self._context.execute_async_v3(self._gpu.stream)):
+            raise EdgedetError("TensorRT could not run the engine; its messages are above.")
+        for buffer in self._outputs.values():
+            self._gpu.download(buffer)
+
+    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+        with self._lock:
+            if not self._buffers:
+                raise EdgedetError("This engine is closed.")
+            np.copyto(self._buffers[INPUT].host, pixels)
+            with self._gpu.current(), self._gpu.timed():
+                (self._replay or self._enqueue)()
+            return decoded({name: buffer.host.copy() for name, buffer in self._outputs.items()}, self._sidecar)
+
+    def last_gpu_ms(self) -> float:
+        return self._gpu.last_ms()
+
+    def inspect(self) -> str:
+        assert self._engine
+        with self._gpu.current():
+            return self._engine.create_engine_inspector().get_engine_information(self._trt.LayerInformationFormat.JSON)
+
+    def close(self) -> None:
+        with self._lock:
+            self._buffers, self._outputs, self._replay = {}, {}, None
+            if self._runtime is not None:
+                with self._gpu.current():  # each must go before the one that made it
+                    self._context = None
+                    self._engine = None
+                    self._runtime = None
+            self._gpu.close()

@@ -1,0 +1,137 @@
+"""Runs an engine through a machine's own trtexec. Each run starts a process, so it is for checks and for timing."""
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgedet.devices import tegrastats
+from edgedet.devices.energy import Reading
+from edgedet.devices.shell import Finished, OnLine
+from edgedet.devices.target import Target
+from edgedet.errors import EdgedetError
+from edgedet.graph.onnx_file import INPUT
+from edgedet.runtime.backend import Backend
+from edgedet.runtime.engine_outputs import decoded
+from edgedet.sidecar import Engine
+
+STAGES = {"copy_in": "h2dMs", "network": "computeMs", "copy_out": "d2hMs"}
+
+_WARM_UP_MS = 1000
+_ERROR_LINES = 6
+_KILLED = (137, -9)
+
+
+@dataclass(frozen=True)
+class TrtexecTimes:
+    stages_ms: np.ndarray
+    """(run, stage)"""
+    ms_between_runs: float
+    """Less than their latency, as trtexec copies for one run while it computes another."""
+    readings: list[Reading]
+
+
+def plan_name(engine: Engine) -> str:
+    return f"{engine.sidecar.plan_sha256[:16]}.plan"
+
+
+def run_trtexec(
+    target: Target, flags: Sequence[str], doing: str, on_line: OnLine | None = None, *, metered: bool = False
+) -> str:
+    command = [str(target.trtexec), *flags]
+    if metered:  # the two outputs interleave, which shows which readings were taken while the engine ran
+        script = f'{shlex.join(tegrastats.COMMAND)} 2>/dev/null & "$@"; status=$?; kill $! 2>/dev/null; exit $status'
+        command = ["sh", "-c", script, "sh", *command]
+    finished = target.shell.run(command, on_line)
+    if finished.status:
+        raise EdgedetError(f"trtexec on {target.place} could not {doing}:\n{_cause(finished)}")
+    return finished.output
+
+
+def _cause(finished: Finished) -> str:
+    if finished.status in _KILLED:
+        return "It was killed, most likely for lack of memory. Close other programs there, or add swap."
+    lines = [line for line in finished.output.splitlines() if line.strip()]
+    errors = [line.partition("[E] ")[2] for line in lines if "[E] " in line]
+    return "\n".join(f"  {line[:300]}" for line in errors[:_ERROR_LINES] or lines[-_ERROR_LINES:])
+
+
+class TrtexecBackend(Backend):
+    def __init__(self, engine: Engine, target: Target, *, uploaded: bool = False) -> None:
+        assert target.tensorrt
+        engine.require_fit(target.tensorrt, target.machine.gpu, target.machine.sm, target.place)
+        self._engine, self._target, self._tensorrt, self.spec = engine, target, target.tensorrt, engine.sidecar.spec
+        self.name, self.version = "trtexec", target.tensorrt.version
+        self.gpu, self.sm = target.machine.gpu or "an unnamed GPU", target.machine.sm
+        if not uploaded:
+            target.shell.put(plan_name(engine), engine.plan)
+
+    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+        self._run(
+            pixels,
+            [
+                "--warmUp=0",
+                "--duration=0",
+                "--iterations=1",
+                "--exportOutput=outputs.json",
+                "--exportLayerInfo=layers.json",
+            ],
+        )
+        outputs = {
+            each["name"]: np.float32(each["values"]).reshape([int(side) for side in each["dimensions"].split("x")])
+            for each in self._fetch("outputs.json")
+        }
+        xyxy, scores, class_ids = decoded(outputs, self._engine.sidecar)
+        return xyxy, scores, class_ids.astype(np.int32)
+
+    def inspect(self) -> bytes | None:
+        """After a run."""
+        return self._target.shell.get("layers.json")
+
+    def time(self, pixels: np.ndarray, runs: int, least_seconds: int = 0) -> TrtexecTimes:
+        flags = [
+            f"--warmUp={_WARM_UP_MS}",
+            f"--duration={least_seconds}",
+            f"--iterations={runs}",
+            "--exportTimes=times.json",
+        ]
+        output = self._run(pixels.repeat(self.spec.batch, axis=0), flags, metered=self._target.machine.is_jetson)
+        timed = self._fetch("times.json")
+        if self._tensorrt.exports_warm_up:
+            timed = [run for run in timed if run["startComputeMs"] >= _WARM_UP_MS]
+        if not timed:
+            raise EdgedetError(f"trtexec on {self._target.place} timed no run.")
+        span = timed[-1]["endComputeMs"] - timed[0]["startComputeMs"]
+        while_running = output.rpartition("Starting inference")[2].partition("Warmup completed")[0]
+        readings = list(filter(None, map(tegrastats.parse, while_running.splitlines())))
+        warm = readings[round(len(readings) * _WARM_UP_MS / (_WARM_UP_MS + span)) :]
+        return TrtexecTimes(np.array([[run[key] for key in STAGES.values()] for run in timed]), span / len(timed), warm)
+
+    def _run(self, pixels: np.ndarray, flags: list[str], *, metered: bool = False) -> str:
+        sidecar = self._engine.sidecar
+        self._target.shell.put("input.raw", pixels.astype(sidecar.input_dtype).tobytes())
+        flags = [
+            f"--loadEngine={plan_name(self._engine)}",
+            f"--loadInputs={INPUT}:input.raw",
+            *self._tensorrt.trtexec_run_flags,
+            *flags,
+        ]
+        if sidecar.dla_core is not None:
+            flags.append(f"--useDLACore={sidecar.dla_core}")
+        output = run_trtexec(self._target, flags, f"run {self._engine.source}", metered=metered)
+        named = dict(re.findall(r"(Selected Device|Compute Capability): (.*\S)", output))
+        self.gpu = self._target.machine.gpu or named.get("Selected Device", self.gpu)
+        self.sm = named.get("Compute Capability", self.sm)
+        return output
+
+    def _fetch(self, name: str) -> list[dict]:
+        written = self._target.shell.get(name) or b""
+        try:
+            return json.loads(re.sub(rb"-?\b(nan|inf)\b", b"NaN", written))  # as C++ prints them
+        except ValueError as error:
+            raise EdgedetError(
+                f"trtexec on {self._target.place} did not write a whole {name}. Is its disk full?"
+            ) from error

@@ -1,0 +1,42 @@
+"""These need a real GPU, here or at EDGEDET_TEST_HOST. `edgedet doctor --test` runs the first without pytest."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from edgedet import Detector
+from edgedet.devices.cuda import gpu_present
+from edgedet.doctor import diagnose
+from edgedet.runtime.onnx_gpu_backend import has_cuda_provider
+from tests.support import PHOTOS, SHIPPED, assert_same_boxes
+
+HOST = os.environ.get("EDGEDET_TEST_HOST")
+needs_gpu = pytest.mark.skipif(not gpu_present(), reason="needs an NVIDIA GPU and cuda-bindings")
+
+
+@pytest.mark.skipif(not HOST and not gpu_present(), reason="needs an NVIDIA GPU here, or EDGEDET_TEST_HOST=USER@BOARD")
+def test_every_precision_builds_agrees_and_is_timed():
+    diagnosis = diagnose(HOST, test=True)
+    assert [finding for finding in diagnosis.findings if finding.status == "broken"] == []
+    assert len(diagnosis.results) >= 2 and all(result.gpu_ms.p50 > 0 for result in diagnosis.results)
+
+
+@needs_gpu
+def test_an_engine_serves_several_threads(cli, shipped_onnx):
+    engine = cli("build-engine", shipped_onnx, "--device", "cuda", "-o", "m.engine", "--json").json["path"]
+    expected = Detector(shipped_onnx, device="cpu")(PHOTOS["cat"])[:1]
+    with Detector(engine) as detect, ThreadPoolExecutor(4) as threads:
+        for found in threads.map(detect, [PHOTOS["cat"]] * 32):
+            assert_same_boxes(found[:1], expected, pixels=2)
+
+
+@needs_gpu
+@pytest.mark.parametrize("backend", ["onnxruntime", "onnxruntime-tensorrt", "pytorch"])
+def test_the_other_backends_agree_with_the_cpu(backend):
+    if not (torch.cuda.is_available() if backend == "pytorch" else has_cuda_provider()):
+        pytest.skip(f"{backend} is not installed with GPU support")
+    with Detector(SHIPPED, device="cuda", backend=backend) as detect:
+        assert_same_boxes(detect(PHOTOS["cat"])[:1], Detector(SHIPPED, device="cpu")(PHOTOS["cat"])[:1], pixels=2)
+        assert detect.backend.gpu and detect.backend.last_gpu_ms() > 0
