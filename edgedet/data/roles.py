@@ -5,12 +5,13 @@ import logging
 from collections.abc import Iterable, Sequence
 
 from edgedet.data.dataset import Dataset, Sample, split_key
-from edgedet.data.splits import hold_out
+from edgedet.data.splits import HELD_OUT_SHARE, hold_out
 from edgedet.errors import EdgedetError
 
 log = logging.getLogger(__name__)
 
 _HELD_OUT = ("val", "test")
+_ENOUGH_TO_VALIDATE = 500
 _SKETCH_SIZE = 32
 
 
@@ -38,7 +39,7 @@ def training_and_validation(
     offered = [sample for dataset in datasets for sample in _having(dataset, ["val"]) if sample not in leaked]
     if validation := with_images([sample for sample in offered if fingerprint(sample) not in seen]):
         return training, validation
-    parts = hold_out(training)
+    parts = hold_out(training, min(HELD_OUT_SHARE, _ENOUGH_TO_VALIDATE / len(training)))
     if "val" not in parts:
         raise EdgedetError(f"{datasets[0].path} has one image; training needs another to validate on.")
     log.info("There is no separate val split, so %d training images are held out instead.", len(parts["val"]))

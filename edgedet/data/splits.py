@@ -11,7 +11,7 @@ from edgedet.data.formats.labels import Labels
 from edgedet.data.text import read_lines
 from edgedet.data.tree import Tree, stem_of
 
-_HELD_OUT_SHARE = 0.2
+HELD_OUT_SHARE = 0.2
 _CLASS_LIST = re.compile(r".+_(train|val|test|trainval)")
 
 
@@ -41,10 +41,10 @@ def given_splits(labels: Labels) -> dict[str, list[Sample]]:
     return {name: list(dict.fromkeys(samples)) for name, samples in (splits or _from_paths(labels)).items()}
 
 
-def hold_out(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
+def hold_out(samples: Sequence[Sample], share: float = HELD_OUT_SHARE) -> dict[str, list[Sample]]:
     """A split by each name's hash: the same on every machine, and an image keeps its side when others are added."""
     draws = {sample: _draw(sample.name) for sample in samples}
-    limit = _HELD_OUT_SHARE
+    limit = share
     if len(set(draws.values())) < 2:
         return {"train": list(samples)}
     if not min(draws.values()) < limit <= max(draws.values()):  # a handful of images still needs both sides

@@ -72,7 +72,7 @@ class Gpu:
     def allocate(self, shape: tuple[int, ...], dtype: type) -> Buffer:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         pinned = (ctypes.c_byte * size).from_address(int(self._create("cuMemHostAlloc", "cuMemFreeHost", size, 0)))
-        host: np.ndarray = np.frombuffer(pinned, dtype).reshape(shape)
+        host: np.ndarray = np.ctypeslib.as_array(pinned).view(dtype).reshape(shape)
         host.fill(0)
         return Buffer(host, int(self._create("cuMemAlloc", "cuMemFree", size)))
 

@@ -18,7 +18,7 @@ from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
 from edgedet.graph.cost import count_cost
 from edgedet.graph.onnx_file import OnnxModel
-from edgedet.runtime.agreement import HALF, INTEGER, Agreement, compare_detections, compare_scores
+from edgedet.runtime.agreement import INTEGER, ON_A_GPU, Agreement, compare_detections, compare_scores
 from edgedet.runtime.detector import Detector
 from edgedet.runtime.engine_outputs import layer_facts
 from edgedet.runtime.frame import read_frames, resize
@@ -126,8 +126,7 @@ def _verified(
     engine: Engine, model: OnnxModel, images: CalibrationSet, target: Target, request: BuildRequest
 ) -> Engine:
     request.on_progress(None, "Comparing the engine with the ONNX file")
-    # Even an FP32 engine rounds: from Ampere on, its convolutions use TF32.
-    tolerance = INTEGER if request.precision == "int8" else HALF
+    tolerance = INTEGER if request.precision == "int8" else ON_A_GPU
     frames = read_frames(images.check[: _MOST_TRTEXEC_CHECKS if target.trtexec else None], model.spec)
     with closing(open_engine(engine, target, uploaded=True)) as backend:
         expected = OnnxBackend(model)

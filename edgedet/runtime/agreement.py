@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgedet import boxes
+from edgedet.detections import Detections
 from edgedet.errors import CheckFailedError
 from edgedet.graph import structure
 from edgedet.graph.onnx_file import HEAD_OUTPUTS, INPUT, OnnxModel
@@ -30,6 +31,8 @@ class Tolerance:
 
 EXACT = Tolerance(iou=0.995, score=0.002, lost=0, head_error=0.002)
 HALF = Tolerance(iou=0.9, score=0.03, lost=0.01, head_error=0.05)
+ON_A_GPU = Tolerance(iou=0.8, score=0.08, lost=0.04, head_error=0.1)
+"""Wider than HALF, since GPU kernels may also accumulate in FP16 or TF32."""
 INTEGER = Tolerance(iou=0.6, score=0.2, lost=0.08, head_error=0.5)
 TOLERANCES = {"fp32": EXACT, "fp16": HALF, "int8": INTEGER}
 
@@ -91,12 +94,21 @@ def _score_changes(source: Candidates, other: Candidates, spec: ModelSpec, toler
     found = suppress(source, spec, spec.input_wh, 0, spec.nms_iou)
     # On pictures unlike its training set a model is sure of nothing, and its best guesses are compared instead.
     found = found[: max(_LEAST_DETECTIONS_PER_IMAGE, int((found.scores >= DEFAULT_SCORE).sum()))]
-    overlaps = boxes.iou(found.xyxy, boxes.clip(other.xyxy, spec.input_wh))
-    same = (overlaps >= tolerance.iou) & (found.class_ids[:, None] == other.class_ids)
-    best = np.where(same, other.scores, -1).max(axis=1)
+    (_, own_best), (nearest, best) = (_scores_around(found, each, spec, tolerance.iou) for each in (source, other))
+    # Either may jump on a near tie between neighbouring anchors. A real change moves both.
+    changes = np.stack([nearest - found.scores, best - own_best])
+    change = np.take_along_axis(changes, np.abs(changes).argmin(axis=0)[None], axis=0)[0]
     # Below the other's weakest candidate, a box may be there and just have missed the cut.
     unseen = np.where(found.scores <= other.scores.min() * (1 + tolerance.score) + 1e-6, 0, np.nan)
-    return np.where(best >= 0, best - found.scores, unseen)
+    return np.where(best >= 0, change, unseen)
+
+
+def _scores_around(found: Detections, among: Candidates, spec: ModelSpec, iou: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each detection, the score of the nearest candidate of its class, and the best within `iou` of it or -1."""
+    overlaps = boxes.iou(found.xyxy, boxes.clip(among.xyxy, spec.input_wh)) * (
+        found.class_ids[:, None] == among.class_ids
+    )
+    return among.scores[overlaps.argmax(axis=1)], np.where(overlaps >= iou, among.scores, -1).max(axis=1)
 
 
 def head_outputs(model: OnnxModel, frames: Iterable[np.ndarray]) -> Iterable[Sequence[np.ndarray]]:

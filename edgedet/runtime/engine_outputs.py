@@ -21,10 +21,8 @@ def decoded(outputs: Mapping[str, np.ndarray], sidecar: Sidecar) -> Sequence[np.
     if sidecar.host_anchors is None:
         return [outputs[name] for name in OUTPUTS]
     offsets, anchor_ids = (outputs[name] for name in UNDECODED_OUTPUTS)
-    anchors, (centre_step, size_step) = (
-        np.float32(sidecar.host_anchors)[anchor_ids.astype(int)],
-        sidecar.spec.offset_steps,
-    )  # type: ignore[index,arg-type]
+    anchors = np.array(sidecar.host_anchors, np.float32)[anchor_ids.astype(int)]
+    centre_step, size_step = sidecar.spec.offset_steps
     centres = anchors[..., :2] + offsets[..., :2] * centre_step * anchors[..., 2:]
     halves = np.exp(np.minimum(offsets[..., 2:] * size_step, LARGEST_LOG_GROWTH)) * anchors[..., 2:] / 2
     return [np.concatenate([centres - halves, centres + halves], -1), *(outputs[name] for name in OUTPUTS[1:])]

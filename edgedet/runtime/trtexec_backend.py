@@ -81,7 +81,9 @@ class TrtexecBackend(Backend):
             ],
         )
         outputs = {
-            each["name"]: np.float32(each["values"]).reshape([int(side) for side in each["dimensions"].split("x")])
+            each["name"]: np.array(each["values"], np.float32).reshape(
+                [int(side) for side in each["dimensions"].split("x")]
+            )
             for each in self._fetch("outputs.json")
         }
         xyxy, scores, class_ids = decoded(outputs, self._engine.sidecar)

@@ -1,9 +1,9 @@
 """A stand-in plan: how it was built, and then the ONNX graph, which ONNX Runtime runs."""
 
 import json
+import os
 
 import numpy as np
-import onnxruntime
 
 MAGIC = b"DOUBLE"
 VERSIONS = {
@@ -34,6 +34,9 @@ def open_plan(plan, release, sm):
     settings, graph = read_plan(plan)
     if (settings["release"], settings["sm"]) != (release, sm):
         return None
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.add_session_config_entry("session.disable_quant_qdq", "1")
