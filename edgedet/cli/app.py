@@ -1,6 +1,7 @@
 """The `edgedet` command. Each command imports the library when it runs, so that --help is quick."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable
 
@@ -39,7 +40,7 @@ for name, command in COMMANDS.items():
 def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("edgedet")
     logger.handlers, logger.propagate = [MessageHandler()], False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)  # torchrun starts several
     try:
         app(arguments, prog_name="edgedet")
     except (EdgedetError, OSError) as error:

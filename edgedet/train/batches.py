@@ -1,6 +1,8 @@
 """Training batches. Each depends only on the seed and its number, so a resumed run sees what an unbroken one would."""
 
+import logging
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +12,12 @@ from torch import Tensor
 from edgedet.data.checks import trainable
 from edgedet.data.dataset import Sample
 from edgedet.data.images import read_image
+from edgedet.errors import EdgedetError
 from edgedet.spec import ModelSpec
 from edgedet.train.augment import Picture, augment
 from edgedet.train.recipe import Recipe
+
+log = logging.getLogger(__name__)
 
 IGNORE = -1
 """The class of a region, such as a crowd, where nothing counts as background."""
@@ -24,6 +29,20 @@ class Targets(NamedTuple):
     image_ids: Tensor
     xyxy: Tensor
     class_ids: Tensor
+
+
+def read_or_warn(sample: Sample) -> np.ndarray | None:
+    """An image can have a sound header and be cut off behind it. That should not end a run of hours."""
+    try:
+        return read_image(sample.require_image())
+    except EdgedetError as error:
+        _warn_once(f"{error}. Training goes on without it.")
+        return None
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 class Batches(torch.utils.data.Dataset):
@@ -59,7 +78,8 @@ class Batches(torch.utils.data.Dataset):
 
     def _load(self, index: int) -> Picture:
         sample = self.samples[index]
-        bgr = read_image(sample.require_image())
+        if (bgr := read_or_warn(sample)) is None:
+            return Picture(np.zeros((8, 8, 3), np.uint8), np.zeros((0, 4)), np.zeros(0, np.int64))
         xyxy, usable = trainable(sample.xyxy, (bgr.shape[1], bgr.shape[0]))
         class_ids = sample.class_ids(self.spec.classes)
         crowd = sample.facts["crowd"]

@@ -106,7 +106,7 @@ def train(
                 hardware,
             )
         loop = Loop(learner, settings, standing, folder, started)
-        loop.run(training, validation, on_step)
+        loop.run(training, validation, on_step if hardware.leads else lambda progress, line: None)
     if not hardware.leads:
         return None
     best, last = best_row(loop.standing.log), loop.standing.log[-1]

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from edgedet.data.dataset import Sample
-from edgedet.data.images import read_image
+from edgedet.detections import Detections
 from edgedet.metrics.voc import voc_ap
 from edgedet.nets.network import Network
 from edgedet.runtime.frame import EVAL_SCORE, resize, suppress
 from edgedet.runtime.torch_backend import TorchBackend
+from edgedet.train.batches import read_or_warn
 
 
 def validate(network: Network, samples: Sequence[Sample]) -> dict[str, float]:
     """All-point mAP at IoU 0.5, and at 0.75, which still tells models apart once the first has levelled off."""
     backend, spec, found = TorchBackend(network), network.spec, []
     for sample in samples:
-        bgr = read_image(sample.require_image())
+        if (bgr := read_or_warn(sample)) is None:
+            found.append(Detections.empty(spec.classes))
+            continue
         found.append(
             suppress(backend.run(resize(bgr, spec)), spec, (bgr.shape[1], bgr.shape[0]), EVAL_SCORE, spec.nms_iou)
         )

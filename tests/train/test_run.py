@@ -201,3 +201,10 @@ def test_a_papers_recipe_runs(cli, real_data):
     result = cli("train", "squeezedet", "--data", real_data / "kitti", "--out", "run", *flags).json
     assert Checkpoint.read(Path(result["checkpoint"])).spec.classes == ("Car", "Pedestrian", "Cyclist")
     assert learning_rate(read_recipe("fire-frd-kitti"), 0.5, 60_000) == pytest.approx(1e-4)
+
+
+def test_a_cut_off_image_is_named_once_and_the_run_goes_on(cli, small_checkpoint, tmp_path):
+    image = write_squares(tmp_path / "set") / "JPEGImages/train-0-0.jpg"
+    image.write_bytes(image.read_bytes()[:1500])
+    outcome = cli("train", small_checkpoint, "--data", "set", "--out", "run", "--epochs", 4, "--device", "cpu")
+    assert (outcome.status, outcome.err.count("train-0-0.jpg")) == (0, 1)
