@@ -24,6 +24,7 @@ from edgedet.train.start import starting_network, starting_point
 log = logging.getLogger(__name__)
 
 _MOST_VALIDATION_IMAGES = 2000
+_VALIDATION_IMAGES_PER_MINUTE = 25
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,12 @@ def train(
     if not resume:
         folder.refuse_if_used()
     spec, checkpoint = starting_point(model, init)
-    chosen = (
-        earlier.recipe
-        if earlier and not recipe
-        else read_recipe(recipe or catalog.architecture(spec.architecture)["recipe"])
-    )
+    usual = earlier.recipe if earlier else read_recipe(catalog.architecture(spec.architecture)["recipe"])
+    chosen = read_recipe(recipe) if recipe else usual
     datasets = [read_usable_dataset(path, images) for path in data]
     training, validation = roles.training_and_validation(datasets, splits, val_split)
-    validation = sorted(validation, key=roles.fingerprint)[:_MOST_VALIDATION_IMAGES]
+    validation = sorted(validation, key=roles.fingerprint)  # a fair shuffle, should only some be used
+    digest = hashlib.sha256("".join(map(roles.fingerprint, training + validation)).encode()).hexdigest()
     spec = fit_spec(spec, chosen, datasets, training, size)
 
     with training_hardware(device) as hardware:
@@ -77,11 +76,9 @@ def train(
                 "spec": spec,
                 "recipe": chosen,
                 "data": [str(path) for path in data],
-                "data_digest": hashlib.sha256(
-                    "".join(map(roles.fingerprint, training + validation)).encode()
-                ).hexdigest(),
+                "data_digest": digest,
                 "training_images": len(training),
-                "validation_images": len(validation),
+                "validation_images": min(len(validation), _most_validation_images(minutes)),
                 "steps": None if minutes is not None else _steps(epochs, chosen, len(training), hardware.processes),
                 "minutes": minutes,
                 "hardware": str(hardware),
@@ -96,15 +93,11 @@ def train(
         else:
             network, loaded = starting_network(spec, checkpoint, chosen.seed)
             learner, standing = Learner(network, loaded, chosen, hardware), Standing(loaded=tuple(sorted(loaded)))
+        validation = validation[: settings.validation_images]
         if hardware.leads:
             folder.write_settings(settings)
-            log.info(
-                "Training on %d images of %d classes and validating on %d (%s).",
-                len(training),
-                len(spec.classes),
-                len(validation),
-                hardware,
-            )
+            counts = (len(training), len(settings.spec.classes), len(validation))
+            log.info("Training on %d images of %d classes and validating on %d (%s).", *counts, hardware)
         loop = Loop(learner, settings, standing, folder, started)
         loop.run(training, validation, on_step if hardware.leads else lambda progress, line: None)
     if not hardware.leads:
@@ -113,15 +106,21 @@ def train(
     return TrainingResult(folder.best, last["epoch"], last["seconds"] / 60, best["map50"], best["map75"])
 
 
+def _most_validation_images(minutes: float | None) -> int:
+    """Validation must not eat a short budget."""
+    affordable = _MOST_VALIDATION_IMAGES if minutes is None else max(50, round(_VALIDATION_IMAGES_PER_MINUTE * minutes))
+    return min(affordable, _MOST_VALIDATION_IMAGES)
+
+
 def _steps(epochs: int | None, recipe: Recipe, images: int, processes: int) -> int:
     per_epoch = images / (recipe.batch_size * processes)
     return max(recipe.steps, math.ceil(recipe.epochs * per_epoch)) if epochs is None else math.ceil(epochs * per_epoch)
 
 
 def _resumed(earlier: RunSettings, asked: RunSettings, folder: RunFolder, *, new_budget: bool) -> RunSettings:
+    before, now = ((each.spec.architecture, each.spec.options) for each in (earlier, asked))
     differences = {
-        f"the model {earlier.model}": (earlier.spec.architecture, earlier.spec.options)
-        != (asked.spec.architecture, asked.spec.options),
+        f"the model {earlier.model}": before != now,
         f"other images or labels, from {', '.join(earlier.data)}": earlier.data_digest != asked.data_digest,
         "another recipe": earlier.recipe != asked.recipe,
     }
