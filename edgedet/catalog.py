@@ -58,13 +58,17 @@ def default_spec(name: str) -> ModelSpec:
 
 def resized(spec: ModelSpec, size: str) -> ModelSpec:
     """`size` is WxH as the backbone sees it; DualNet's input is larger, for its auxiliary path."""
+    return spec.replace(input_wh=[round(side * input_scale(spec)) for side in parse_size(size)])
+
+
+def parse_size(size: str) -> tuple[int, int]:
     written = re.fullmatch(r"(\d{1,6})(?:x(\d{1,6}))?", size.strip().lower())
     sides = [int(written[1]), int(written[2] or written[1])] if written else [0]
     if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in sides):
         raise EdgedetError(
             f"A size is WIDTHxHEIGHT, such as 640x384, from {SMALLEST_SIDE} to {LARGEST_SIDE}; not '{size}'."
         )
-    return spec.replace(input_wh=[round(side * input_scale(spec)) for side in sides])
+    return sides[0], sides[1]
 
 
 def input_scale(spec: ModelSpec) -> float:

@@ -61,6 +61,8 @@ class ModelSpec(StoredRecord):
     category_ids: dict[str, int | str] = {}
     """Each class's id in the COCO file that it was learnt from."""
     input_wh: tuple[PositiveInt, PositiveInt]
+    network_wh: tuple[PositiveInt, PositiveInt] | None = None
+    """Where the graph resizes its input itself, the size that it resizes to."""
     resize: Literal["stretch"] = "stretch"
     anchors: AnchorShapes
     """Per feature map, each anchor's width and height as fractions of the input's."""

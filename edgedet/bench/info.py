@@ -17,7 +17,7 @@ def describe(model: str | Path, *, classes: int | None = None, size: str | None 
     source = locate(model)
     if classes is not None or size:
         spec = catalog.default_spec(str(model)) if source.form is Form.ARCHITECTURE else describe(model)[0]
-        own_size = "x".join(str(round(side / catalog.input_scale(spec))) for side in spec.input_wh)
+        own_size = "x".join(str(round(side / catalog.input_scale(spec))) for side in spec.network_wh or spec.input_wh)
         settings = {
             **spec.options,
             "classes": len(spec.classes) if classes is None else classes,

@@ -12,8 +12,11 @@ import numpy as np
 
 from edgedet import catalog
 from edgedet.bench.accuracy import evaluate
+from edgedet.bench.footprint import measure_footprint
+from edgedet.bench.layers import profile_layers
 from edgedet.bench.papers import paper_figure
 from edgedet.bench.report import Accuracy, Latency, Report, Result
+from edgedet.bench.subjects import Subject, prepare
 from edgedet.data.dataset import Dataset
 from edgedet.data.images import find_images, read_image
 from edgedet.data.reader import read_usable_dataset
@@ -21,38 +24,26 @@ from edgedet.devices import energy, meters
 from edgedet.devices.cpu import cpu_name
 from edgedet.devices.machine import power_mode
 from edgedet.devices.target import Target, open_target
-from edgedet.engines.cache import cached_engine
-from edgedet.engines.gpu import open_engine
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
-from edgedet.export.api import as_onnx
-from edgedet.graph.cost import Cost, count_cost
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.session import usable_cores
 from edgedet.runtime import timing, trtexec_backend
 from edgedet.runtime.backend import Backend
 from edgedet.runtime.detector import Detector
-from edgedet.runtime.frame import resize
-from edgedet.runtime.loading import onnx_backend, open_backend
+from edgedet.runtime.frame import resize, resize_all
 from edgedet.runtime.trtexec_backend import TrtexecBackend
-from edgedet.sidecar import Engine, Sidecar
-from edgedet.sources import Form, locate
+from edgedet.sources import locate
 
 log = logging.getLogger(__name__)
 
 _MOST_IMAGES = 32
 ENERGY_SECONDS = 3
+_MOST_PROFILE_RUNS = 30
 _DRIFT = 0.1
+_NOISY_P90 = 1.25
 _WHOLE_FRAME = "a decoded image to final boxes (resize, network, NMS); not capture, decoding, drawing or warm-up"
 _ON_THE_GPU = "copy in, network and copy out, by trtexec's CUDA events; NOT resize, NMS, capture or warm-up"
-
-
-@dataclass(frozen=True)
-class _Subject:
-    model: str
-    backend: Backend
-    cost: Cost
-    sidecar: Sidecar | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +62,7 @@ def benchmark(
     images: Path | None = None,
     data: Path | None = None,
     runs: int = 200,
+    profile: bool = False,
 ) -> Report:
     """Time each model, first taking it as far along the road as `request` asks. `data` adds its accuracy."""
     if request.host is not None and backend not in (None, "tensorrt"):
@@ -80,7 +72,9 @@ def benchmark(
     # RTX plans are built with no GPU, but timed on one.
     device = "cuda" if request.device == "rtx" else request.device
     with open_target(device, request.host, needs_tensorrt=backend in (None, "tensorrt")) as target:
-        return benchmark_on(target, models, request, backend=backend, images=images, data=data, runs=runs)
+        return benchmark_on(
+            target, models, request, backend=backend, images=images, data=data, runs=runs, profile=profile
+        )
 
 
 def benchmark_on(
@@ -92,6 +86,7 @@ def benchmark_on(
     images: Path | None = None,
     data: Path | None = None,
     runs: int = 200,
+    profile: bool = False,
 ) -> Report:
     if data and target.trtexec:
         raise EdgedetError(
@@ -102,21 +97,18 @@ def benchmark_on(
     with ExitStack() as stack:
         subjects = []
         for model in models:
-            subjects.append(_prepare(str(model), request, backend, target))
+            subjects.append(prepare(str(model), request, backend, target))
             stack.enter_context(closing(subjects[-1].backend))
         here = [each for each in subjects if not isinstance(each.backend, TrtexecBackend)]
         times = iter(timing.time_frames([Detector(each.backend) for each in here], frames, runs))
-        results = [
-            _result(
-                each,
-                target,
-                dataset,
-                _through_trtexec(each.backend, target, frames[0], runs)
-                if isinstance(each.backend, TrtexecBackend)
-                else _in_process(each.backend, target, frames, next(times)),
-            )
-            for each in subjects
-        ]
+        results = []
+        for subject in subjects:
+            if isinstance(subject.backend, TrtexecBackend):
+                measured = _through_trtexec(subject.backend, target, frames[0], runs)
+            else:
+                measured = _in_process(subject.backend, target, frames, next(times))
+            details = _details(subject, backend, frames[0], runs if profile else 0)
+            results.append(_result(subject, target, dataset, measured).replace(**details))
     return Report(
         edgedet_version=version("edgedet"),
         measured_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
@@ -125,41 +117,18 @@ def benchmark_on(
     )
 
 
-def _prepare(model: str, request: BuildRequest, backend: str | None, target: Target) -> _Subject:
-    source, on_gpu = locate(model), target.device != "cpu"
-    if source.form is Form.PLAN:
-        engine = Engine.read(source.path)
-        _require_as_asked(model, engine.sidecar.spec.precision, engine.sidecar.spec.batch, request)
-        runner = open_engine(engine, target) if on_gpu and not backend else open_backend(model, request.device, backend)
-        return _Subject(model, runner, engine.sidecar.cost, engine.sidecar)
-    exported = as_onnx(source)
-    cost, is_cpu_engine = count_cost(exported.proto), exported.spec.precision == "int8" or exported.spec.batch > 1
-    if is_cpu_engine and not target.shell.host:
-        _require_as_asked(model, exported.spec.precision, exported.spec.batch, request)
-        return _Subject(model, onnx_backend(exported, request.device or "cpu", backend), cost)
-    if backend == "pytorch" or (on_gpu and backend not in (None, "tensorrt")):
-        _require_as_asked(f"The {backend} backend", "fp32", 1, request)
-        device = "cuda" if on_gpu else "cpu"
-        return _Subject(
-            model,
-            open_backend(model, device, backend) if backend == "pytorch" else onnx_backend(exported, device, backend),
-            cost,
+def _details(subject: Subject, backend: str | None, frame: np.ndarray, profile_runs: int) -> dict[str, object]:
+    """What is measured apart from the timing, so as not to disturb it."""
+    runner, details = subject.backend, dict[str, object]()
+    if profile_runs:
+        times = runner.profile(
+            resize_all([frame] * runner.spec.batch, runner.spec), min(profile_runs, _MOST_PROFILE_RUNS)
         )
-    if on_gpu:
-        engine = Engine.read(cached_engine(exported, request, target))
-        return _Subject(model, open_engine(engine, target), cost, engine.sidecar)
-    if backend == "tensorrt":
-        raise EdgedetError("The tensorrt backend needs a GPU. To use a board over SSH, give --host USER@BOARD.")
-    if (request.precision, request.batch, request.dla_core) != ("fp32", 1, None):
-        exported = OnnxModel.read(cached_engine(exported, request, target))
-    return _Subject(model, onnx_backend(exported, "cpu", backend), cost)
-
-
-def _require_as_asked(what: str, precision: str, batch: int, request: BuildRequest) -> None:
-    if request.precision not in ("fp32", precision) or request.batch not in (1, batch):
-        raise EdgedetError(
-            f"{what} runs in {precision.upper()} with batch {batch}. For anything else, build from the exported file."
-        )
+        details["layers"] = profile_layers(times, subject.cost, runner.spec.batch)
+    if not isinstance(runner, TrtexecBackend):
+        model = subject.runs_from.to_bytes() if isinstance(subject.runs_from, OnnxModel) else subject.runs_from
+        details |= dict(measure_footprint(model, "cuda" if runner.gpu else "cpu", backend) or {})
+    return details
 
 
 def _in_process(backend: Backend, target: Target, frames: Sequence[np.ndarray], times: timing.Times) -> _Measured:
@@ -189,7 +158,7 @@ def _through_trtexec(backend: TrtexecBackend, target: Target, frame: np.ndarray,
     )
 
 
-def _result(subject: _Subject, target: Target, dataset: Dataset | None, measured: _Measured) -> Result:
+def _result(subject: Subject, target: Target, dataset: Dataset | None, measured: _Measured) -> Result:
     backend, spec, sidecar = subject.backend, subject.backend.spec, subject.sidecar
     whole = np.sum(list(measured.stages_ms.values()), axis=0)
     scored = evaluate(backend, dataset) if dataset and spec.trained else None
@@ -218,11 +187,16 @@ def _result(subject: _Subject, target: Target, dataset: Dataset | None, measured
         macs=subject.cost.macs,
         paper=paper_figure(spec),
         energy=measured.energy,
+        noisy=_is_noisy(whole),
         warnings=_warnings(whole, measured.energy),
         accuracy=Accuracy(metric=scored.metric, map=scored.map, split=scored.split, images=scored.images)
         if scored
         else None,
     )
+
+
+def _is_noisy(whole_ms: np.ndarray) -> bool:
+    return bool(np.percentile(whole_ms, 90) > _NOISY_P90 * np.median(whole_ms))
 
 
 def _warnings(whole_ms: np.ndarray, used: energy.Energy | None) -> tuple[str, ...]:
@@ -234,6 +208,8 @@ def _warnings(whole_ms: np.ndarray, used: energy.Energy | None) -> tuple[str, ..
             found.append(
                 f"Times drifted from {first:.2f} to {last:.2f} ms during the run: clocks or load were not steady."
             )
+    if _is_noisy(whole_ms):
+        found.append("A noisy run: p90 is over a quarter above p50. Close other programs, and run it again.")
     if used and used.throttled:
         found.append("The GPU throttled. Check its cooling and its power supply.")
     return tuple(found)

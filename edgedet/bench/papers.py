@@ -30,7 +30,9 @@ def paper_figure(spec: ModelSpec) -> PaperFigure | None:
     rows = [dict(row) for row in published()["speed"] if row["model"].partition(":")[0] == spec.architecture]
     if not rows:
         return None
-    row = next((row for row in rows if default_spec(row["model"]).input_wh == spec.input_wh), rows[0])
+    row = next(
+        (row for row in rows if default_spec(row["model"]).input_wh == (spec.network_wh or spec.input_wh)), rows[0]
+    )
     del row["model"]
     derived = {"fps": round(1000 / row["ms"], 1)} if "ms" in row else {"ms": round(1000 / row["fps"], 1)}
     return PaperFigure(**published()["papers"][row.pop("paper")], **row, **derived)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from edgedet.bench.layers import LayerProfile
 from edgedet.bench.papers import PaperFigure
 from edgedet.devices.energy import Energy
 from edgedet.spec import Precision, Record, StoredRecord
@@ -55,6 +56,10 @@ class Result(Record):
     macs: int
     paper: PaperFigure | None
     energy: Energy | None = None
+    load_ms: float | None = None
+    peak_memory_mb: float | None = None
+    layers: tuple[LayerProfile, ...] = ()
+    noisy: bool = False
     warnings: tuple[str, ...] = ()
     accuracy: Accuracy | None = None
 

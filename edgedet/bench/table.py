@@ -35,6 +35,8 @@ _ROWS: dict[str, Callable[[Result], str]] = {
     "CPU clock": lambda r: _energy(r, "{:.0f} MHz", "cpu_mhz"),
     "Hottest sensor": lambda r: _energy(r, "{:.0f} C", "celsius"),
     "Throttled": lambda r: _energy(r, "{}", "throttled"),
+    "Load time": lambda r: f"{r.load_ms / 1000:.2f} s" if r.load_ms else "",
+    "Peak memory": lambda r: f"{r.peak_memory_mb:.0f} MB" if r.peak_memory_mb else "",
     "Parameters": lambda r: f"{r.parameters:,}",
     "Multiply-Adds": lambda r: f"{r.macs:,}",
     "Weights": lambda r: "trained" if r.trained else "UNTRAINED",
@@ -47,6 +49,7 @@ _ROWS: dict[str, Callable[[Result], str]] = {
     "Paper's figure": lambda r: f"{r.paper.ms:g} ms, {r.paper.fps:g} FPS" if r.paper else "",
     "  on": lambda r: r.paper.hardware if r.paper else "",
 }
+_LAYERS_SHOWN = 15
 _HEADLINES = ("Whole frame, p50", "GPU part only, p50", "FPS")
 
 
@@ -64,4 +67,16 @@ def render_results(results: Sequence[Result], images: str) -> Group:
     notes += [f"Power is from {result.energy.source}." for result in results if result.energy]
     notes += [f"{r.paper.name} paper, {r.paper.where}: {r.paper.setting}. {r.paper.note}" for r in results if r.paper]
     warnings = [Text(f"{result.model}: {warning}", style="yellow") for result in results for warning in result.warnings]
-    return Group(table, *(Text(note, style="dim") for note in dict.fromkeys(notes)), *warnings)
+    layers = [_slowest_layers(result) for result in results if result.layers]
+    return Group(table, *layers, *(Text(note, style="dim") for note in dict.fromkeys(notes)), *warnings)
+
+
+def _slowest_layers(result: Result) -> Table:
+    figures = (Column(title, justify="right") for title in ("Precision", "ms", "Share", "G Multiply-Adds/s"))
+    table = Table(
+        Column("Layer", overflow="fold"), *figures, title=Text(f"Slowest layers of {result.model}"), box=box.SIMPLE_HEAD
+    )
+    for layer in result.layers[:_LAYERS_SHOWN]:
+        rate = f"{layer.macs_per_s / 1e9:.1f}" if layer.macs_per_s else ""
+        table.add_row(Text(layer.name), layer.precision, f"{layer.ms:.3f}", f"{layer.share:.1%}", rate)
+    return table

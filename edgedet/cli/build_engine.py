@@ -11,6 +11,7 @@ def build_engine(
     fp16: options.Fp16 = False,
     int8: options.Int8 = False,
     calib: options.Calib = None,
+    max_drop: options.MaxDrop = 0.5,
     device: Annotated[
         str | None, Option(help="cpu, cuda, jetson, rtx or a board. Default: the best one present.")
     ] = None,
@@ -25,7 +26,7 @@ def build_engine(
     from edgedet.engines.request import BuildRequest
 
     with progress_bar("Building") as on_progress:
-        request = BuildRequest(options.precision(fp16, int8), device, calib, host, batch, dla, on_progress)
+        request = BuildRequest(options.precision(fp16, int8), device, calib, host, batch, dla, on_progress, max_drop)
         result = build.build_engine(model, request, output)
     if as_json:
         print_json(result)

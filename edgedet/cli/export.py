@@ -11,12 +11,15 @@ def export(
     model: options.Model,
     output: options.Output = None,
     images: Annotated[Path | None, Option(help="Your own images to check on, beside the sample photos.")] = None,
+    frame_size: Annotated[
+        str | None, Option(metavar="WxH", help="Take a camera's frames whole, and resize in the graph.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Write one self-contained ONNX file, checked against the checkpoint."""
     from edgedet.export import api
 
-    result = api.export(model, output, images=images)
+    result = api.export(model, output, images=images, frame_size=frame_size)
     if as_json:
         print_json(result)
     else:

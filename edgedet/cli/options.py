@@ -14,7 +14,7 @@ Json = Annotated[bool, Option("--json", help="Print only JSON on standard output
 Device = Annotated[
     str | None, Option(help="Where to run: cpu, cuda, jetson or a board. Default: the best one present.")
 ]
-Backend = Annotated[str | None, Option(help="tensorrt, onnxruntime, onnxruntime-tensorrt or pytorch.")]
+Backend = Annotated[str | None, Option(help="tensorrt, openvino, onnxruntime, onnxruntime-tensorrt or pytorch.")]
 Host = Annotated[str | None, Option(metavar="USER@BOARD", help="Work on this machine's GPU, over ssh.")]
 Batch = Annotated[int, Option(help="Images per run; fixed in the engine.")]
 Dla = Annotated[int | None, Option(metavar="CORE", help="Run on this DLA core of a Xavier or Orin: 0 or 1.")]
@@ -23,6 +23,7 @@ ImageFolder = Annotated[Path | None, Option("--images", help="Where the images a
 Size = Annotated[str | None, Option(metavar="WxH", help="The image size that the backbone sees.")]
 Fp16 = Annotated[bool, Option("--fp16", help="Half precision.")]
 Int8 = Annotated[bool, Option("--int8", help="Calibrated 8-bit integers; needs --calib.")]
+MaxDrop = Annotated[float, Option(min=0, max=100, help="The mAP points that INT8 may lose.")]
 Calib = Annotated[Path | None, Option(help="Images or a data set to calibrate and check on.")]
 
 

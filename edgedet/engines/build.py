@@ -12,7 +12,7 @@ from edgedet.devices.profiles import fast_precisions
 from edgedet.devices.target import Target, open_target
 from edgedet.engines.calibration_set import CalibrationSet, read_calibration_set
 from edgedet.engines.gpu import build_for_gpu, network_ms
-from edgedet.engines.precision import checked_cpu_int8
+from edgedet.engines.int8 import CPU, quantise
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
@@ -21,7 +21,7 @@ from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.portability import with_batch
 from edgedet.runtime.agreement import Agreement
 from edgedet.runtime.detector import Detector
-from edgedet.runtime.onnx_backend import OnnxBackend
+from edgedet.runtime.loading import cpu_backend
 from edgedet.runtime.timing import time_frames
 from edgedet.sources import locate
 from edgedet.spec import Precision
@@ -86,12 +86,16 @@ def build_from_onnx(
 def _for_cpu(
     model: OnnxModel, request: BuildRequest, images: CalibrationSet, target: Target, path: Path, race: bool
 ) -> BuildResult:
-    engine, check = checked_cpu_int8(model, images) if request.precision == "int8" else (model, None)
+    engine, check = model, None
+    if request.precision == "int8":
+        decision, check = quantise(model, request, images, CPU)
+        engine = decision.graph
+        request.on_progress(1, "")
     write_whole(path, with_batch(engine, request.batch).to_bytes())
     result = BuildResult(path, "cpu", request.precision, model.spec.trained, check)
     if not race:
         return result
-    detectors = [Detector(OnnxBackend(each)) for each in (model, engine)]
+    detectors = [Detector(cpu_backend(each)) for each in (model, engine)]
     before, after = time_frames(detectors, [read_image(catalog.sample_photos()[0])], runs=10)
     return replace(result, speedup=float(np.median(before.whole_ms) / np.median(after.whole_ms)), speedup_over="fp32")
 

@@ -25,7 +25,15 @@ def cached_engine(model: OnnxModel, request: BuildRequest, target: Target) -> Pa
     where = (target.machine.gpu or target.place, target.machine.l4t, target.tensorrt)
     key.update(
         repr(
-            (version("edgedet"), request.precision, request.batch, request.dla_core, bool(request.calib), where)
+            (
+                version("edgedet"),
+                request.precision,
+                request.max_drop,
+                request.batch,
+                request.dla_core,
+                bool(request.calib),
+                where,
+            )
         ).encode()
     )
     images = read_calibration_set(request.calib, trained=model.spec.trained)

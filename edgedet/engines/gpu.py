@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _MOST_WORKSPACE_MIB = 4096
 _MEMORY_IF_UNKNOWN_MIB = 4096
+_MOST_CHECKS = 100
 _MOST_TRTEXEC_CHECKS = 8  # each starts a process and loads the engine
 _TIMED_RUNS = 50
 
@@ -127,7 +128,7 @@ def _verified(
 ) -> Engine:
     request.on_progress(None, "Comparing the engine with the ONNX file")
     tolerance = INTEGER if request.precision == "int8" else ON_A_GPU
-    frames = read_frames(images.check[: _MOST_TRTEXEC_CHECKS if target.trtexec else None], model.spec)
+    frames = read_frames(images.check[: _MOST_TRTEXEC_CHECKS if target.trtexec else _MOST_CHECKS], model.spec)
     with closing(open_engine(engine, target, uploaded=True)) as backend:
         expected = OnnxBackend(model)
         pairs = ((expected.run(frame), backend.run(frame)) for frame in frames)

@@ -7,7 +7,8 @@ import onnx
 
 from edgedet.devices.tensorrt import TensorRT
 from edgedet.engines.calibration_set import CalibrationSet
-from edgedet.engines.precision import checked_fp16, checked_tensorrt_int8, require_fp16_range
+from edgedet.engines.int8 import TENSORRT, quantise
+from edgedet.engines.precision import checked_fp16, require_fp16_range
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
 from edgedet.graph import portability, structure
@@ -57,12 +58,15 @@ def _in_precision(
         return Lowered(halved, check) if tensorrt.is_typed else Lowered(model, check, ("fp16",))
     if fast_fp16:
         require_fp16_range(model, images)
-    quantised, decision, check = checked_tensorrt_int8(model, images)
+    decision, check = quantise(model, request, images, TENSORRT)
+    quantised = decision.graph
     if tensorrt.is_typed:
         return Lowered(with_fp16_between(quantised) if fast_fp16 else quantised, check)
     flags = ("int8", "fp16") if fast_fp16 else ("int8",)
     if request.dla_core is not None:
-        return Lowered(model, check, flags, dynamic_ranges=dynamic_ranges(decision.layers, decision.ranges))
+        return Lowered(
+            decision.rounded, check, flags, dynamic_ranges=dynamic_ranges(decision.layers, decision.shared_ranges)
+        )
     return Lowered(quantised, check, flags)
 
 

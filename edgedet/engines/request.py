@@ -7,6 +7,8 @@ from pathlib import Path
 
 from edgedet.spec import Precision
 
+DEFAULT_MAX_DROP = 0.5
+
 OnProgress = Callable[[float | None, str], None]
 """Told the share done, where that is known, and what is going on."""
 
@@ -20,12 +22,15 @@ class BuildRequest:
     batch: int = 1
     dla_core: int | None = None
     on_progress: OnProgress = lambda share, doing: None
+    max_drop: float = DEFAULT_MAX_DROP
+    """The mAP points that INT8 may lose."""
 
     def command(self, model: str) -> str:
         """The same build, for whichever GPU it is typed at."""
         valued = {
             "--calib": self.calib,
             "--batch": self.batch if self.batch > 1 else None,
+            "--max-drop": None if self.max_drop == DEFAULT_MAX_DROP else self.max_drop,
             "--dla": self.dla_core,
             "--device": "rtx" if self.device == "rtx" else None,
         }

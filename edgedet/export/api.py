@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import onnx
 
 from edgedet import catalog
@@ -13,9 +14,12 @@ from edgedet.data.images import find_images
 from edgedet.errors import EdgedetError, has_extra, require_extra
 from edgedet.export.shipping import RECORDING_TOLERANCE, compare_with_recording
 from edgedet.files import write_whole
+from edgedet.graph.frame_size import with_frame_size
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.shipped import load_shipped
-from edgedet.runtime.agreement import EXACT, Agreement
+from edgedet.runtime.agreement import EXACT, ON_A_GPU, Agreement, compare_detections, compare_scores
+from edgedet.runtime.frame import read_frames, resize
+from edgedet.runtime.onnx_backend import OnnxBackend
 from edgedet.sources import Form, Source, locate
 
 if TYPE_CHECKING:
@@ -31,13 +35,21 @@ class ExportResult:
     check: Agreement
 
 
-def export(model: str | Path, output: Path | None = None, *, images: Path | None = None) -> ExportResult:
+def export(
+    model: str | Path, output: Path | None = None, *, images: Path | None = None, frame_size: str | None = None
+) -> ExportResult:
     """Write one ONNX file, if it finds what its checkpoint finds in the sample photos and in `images`."""
     source = locate(model)
     if source.form in (Form.ONNX, Form.PLAN):
         raise EdgedetError(f"{model} is already exported. Give a checkpoint, shipped weights or an architecture.")
     path = source.output(output, ".onnx")
-    exported, check = _checked(source, find_images(images)[:_MOST_CHECK_IMAGES] if images else [])
+    frame_wh, own_images = (
+        catalog.parse_size(frame_size) if frame_size else None,
+        find_images(images)[:_MOST_CHECK_IMAGES] if images else [],
+    )
+    exported, check = _checked(source, own_images)
+    if frame_wh:
+        exported = _for_frames(exported, frame_wh, [*catalog.sample_photos(), *own_images])
     write_whole(path, exported.to_bytes())
     return ExportResult(path, exported.spec.trained, check)
 
@@ -65,6 +77,20 @@ def _checked(source: Source, images: Sequence[Path]) -> tuple[OnnxModel, Agreeme
     onnx.checker.check_model(model.proto, full_check=True)
     advice = "This is a fault in edgedet or in this version of PyTorch; please report it."
     return model, check.require(tolerance, f"The export of {model.source} differs from its checkpoint", advice)
+
+
+def _for_frames(model: OnnxModel, frame_wh: tuple[int, int], images: Sequence[Path]) -> OnnxModel:
+    framed = with_frame_size(model, frame_wh)
+    outside, inside = OnnxBackend(model), OnnxBackend(framed)
+    to_input = np.divide(model.spec.input_wh * 2, frame_wh * 2, dtype=np.float32)
+    pairs = []
+    for frame in read_frames(images, framed.spec):
+        actual = inside.run(frame)
+        pairs.append((outside.run(resize(frame[0], model.spec)), actual._replace(xyxy=actual.xyxy * to_input)))
+    # OpenCV rounds to whole grey levels after it resizes, and the graph does not.
+    check = compare_detections(pairs, model.spec, ON_A_GPU) if model.spec.trained else compare_scores(pairs)
+    check.require(ON_A_GPU, f"With the resize in its graph, {model.source} differs", "Export it without --frame-size.")
+    return framed
 
 
 def _network(source: Source) -> "Network":

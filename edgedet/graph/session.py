@@ -1,6 +1,7 @@
 """ONNX Runtime sessions, on the CPU unless other providers are named."""
 
 import os
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -20,9 +21,13 @@ def import_onnxruntime() -> ModuleType:
     return onnxruntime
 
 
-def open_session(model_bytes: bytes, source: str, providers: list[Any] | None = None) -> Any:
+def open_session(
+    model_bytes: bytes, source: str, providers: list[Any] | None = None, profile_to: Path | None = None
+) -> Any:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
+    if profile_to:
+        options.enable_profiling, options.profile_file_prefix = True, str(profile_to / "profile")
     options.log_severity_level = 4  # failures come back as exceptions
     if usable_cores() < (os.cpu_count() or 1):  # left alone, it starts a thread per core of the whole machine
         options.intra_op_num_threads = usable_cores()

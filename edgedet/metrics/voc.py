@@ -1,6 +1,7 @@
 """Pascal VOC average precision: the 11-point mean of VOC2007, and the all-point area used since 2010."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,15 @@ from edgedet.data.dataset import Sample
 from edgedet.detections import Detections
 
 _MISS, _HIT, _IGNORED = 0, 1, 2
+
+
+class Ranking(NamedTuple):
+    """One class's detections, best first."""
+
+    hits: np.ndarray
+    image_ids: np.ndarray
+    objects: np.ndarray
+    """How many there are to find in each image."""
 
 
 def voc_ap(
@@ -20,20 +30,30 @@ def voc_ap(
     iou: float = 0.5,
 ) -> dict[str, float]:
     """AP of each class that has an object to find. `found` holds class ids that index `classes`."""
-    objects = np.zeros(len(classes), np.int64)
-    outcomes = []
-    for sample, detections in zip(samples, found, strict=True):
-        class_ids = sample.class_ids(classes)
-        objects += np.bincount(class_ids[~sample.difficult & (class_ids >= 0)], minlength=len(classes))
-        outcomes.append(_judge(sample, class_ids, detections, iou))
-    order = np.argsort(-np.concatenate([each.scores for each in found]), kind="stable")
-    found_ids = np.concatenate([each.class_ids for each in found])[order]
-    outcome = np.concatenate(outcomes)[order]
     return {
-        name: _average_precision(outcome[(found_ids == class_id) & (outcome != _IGNORED)], count, eleven_point)
-        for class_id, (name, count) in enumerate(zip(classes, objects.tolist(), strict=True))
-        if count
+        name: _average_precision(ranking.hits, int(ranking.objects.sum()), eleven_point)
+        for name, ranking in zip(classes, rank(samples, found, classes, iou), strict=True)
+        if ranking.objects.any()
     }
+
+
+def rank(
+    samples: Sequence[Sample], found: Sequence[Detections], classes: Sequence[str], iou: float = 0.5
+) -> list[Ranking]:
+    """One for each class."""
+    objects, outcomes = np.zeros((len(samples), len(classes)), np.int32), []
+    for row, sample, detections in zip(objects, samples, found, strict=True):
+        class_ids = sample.class_ids(classes)
+        row += np.bincount(class_ids[~sample.difficult & (class_ids >= 0)], minlength=len(classes))
+        outcomes.append(_judge(sample, class_ids, detections, iou))
+    outcome, image_ids = np.concatenate(outcomes), np.repeat(np.arange(len(found)), list(map(len, found)))
+    order = np.argsort(-np.concatenate([each.scores for each in found]), kind="stable")
+    order = order[outcome[order] != _IGNORED]
+    found_ids = np.concatenate([each.class_ids for each in found])[order]
+    rows = (order[found_ids == class_id] for class_id in range(len(classes)))
+    return [
+        Ranking(outcome[each] == _HIT, image_ids[each], column) for each, column in zip(rows, objects.T, strict=True)
+    ]
 
 
 def recall(samples: Sequence[Sample], found: Sequence[Detections], classes: Sequence[str]) -> float:

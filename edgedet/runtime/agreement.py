@@ -52,13 +52,14 @@ class Agreement(Record):
             f"scores change by {self.mean_score_change:+.4f} on average"
         )
 
+    def is_within(self, tolerance: Tolerance) -> bool:
+        steady = abs(self.mean_score_change) <= tolerance.score / 2
+        return (
+            steady and self.lost <= tolerance.lost * self.detections and (self.head_error or 0) <= tolerance.head_error
+        )
+
     def require(self, tolerance: Tolerance, what: str, advice: str) -> "Agreement":
-        shifted = abs(self.mean_score_change) > tolerance.score / 2
-        if (
-            shifted
-            or self.lost > tolerance.lost * self.detections
-            or not (self.head_error or 0) <= tolerance.head_error
-        ):
+        if not self.is_within(tolerance):
             raise CheckFailedError(f"{what}: {self}. Nothing was written. {advice}")
         return self
 

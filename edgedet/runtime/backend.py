@@ -2,11 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from edgedet.errors import EdgedetError
 from edgedet.runtime.frame import Candidates
 from edgedet.spec import ModelSpec
+
+
+class LayerTime(NamedTuple):
+    name: str
+    made_of: str
+    """Text that names the ONNX nodes which were fused into it."""
+    precision: str
+    ms: float
 
 
 class Backend(ABC):
@@ -36,6 +46,10 @@ class Backend(ABC):
     def last_gpu_ms(self) -> float | None:
         """The latest run between two CUDA events, copies included."""
         return None
+
+    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
+        """Each layer's mean time on a full batch."""
+        raise EdgedetError(f"--profile works with onnxruntime on the CPU, openvino and tensorrt; not with {self.name}.")
 
     def close(self) -> None:  # noqa: B027
         """Free whatever the garbage collector cannot."""

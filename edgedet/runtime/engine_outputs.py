@@ -10,6 +10,7 @@ import numpy as np
 
 from edgedet.graph.onnx_file import OUTPUTS
 from edgedet.graph.portability import UNDECODED_OUTPUTS
+from edgedet.runtime.backend import LayerTime
 from edgedet.sidecar import Sidecar
 from edgedet.spec import LARGEST_LOG_GROWTH
 
@@ -30,17 +31,32 @@ def decoded(outputs: Mapping[str, np.ndarray], sidecar: Sidecar) -> Sequence[np.
 
 def layer_facts(inspected: str | bytes | None, *, on_dla: bool) -> dict[str, Any]:
     """The sidecar's fields, from the engine inspector's JSON. What it does not tell stays unknown."""
-    try:
-        layers = [
-            layer for layer in json.loads(inspected or "")["Layers"] if layer["LayerType"] not in _ONLY_MOVES_DATA
-        ]
-    except (ValueError, KeyError, TypeError):
+    layers = [layer for layer in _layers(inspected) if layer["LayerType"] not in _ONLY_MOVES_DATA]
+    if not layers:
         return {}
     fallback = tuple(layer["Name"] for layer in layers if layer["LayerType"] != "DLA")
     return {
         "layer_precisions": dict(Counter(map(_precision, layers))),
         "gpu_fallback_layers": fallback if on_dla else None,
     }
+
+
+def layer_times(times_ms: Mapping[str, float], inspected: str | bytes | None) -> list[LayerTime]:
+    """TensorRT names a fused layer after its parts, or lists them in its metadata."""
+    known = {layer["Name"]: layer for layer in _layers(inspected)}
+    return [
+        LayerTime(name, f"{name} {known.get(name, {}).get('Metadata', '')}", _precision(known.get(name, {})), ms)
+        for name, ms in times_ms.items()
+    ]
+
+
+def _layers(inspected: str | bytes | None) -> list[dict[str, Any]]:
+    try:
+        return [
+            layer for layer in json.loads(inspected or "")["Layers"] if isinstance(layer, dict) and "LayerType" in layer
+        ]
+    except (ValueError, KeyError, TypeError):
+        return []
 
 
 def _precision(layer: dict[str, Any]) -> str:

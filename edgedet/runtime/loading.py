@@ -1,6 +1,8 @@
 """Picks the backend for a model. Asking for a GPU gives a GPU or an error."""
 
 import logging
+import platform
+from importlib.util import find_spec
 from pathlib import Path
 
 from edgedet import catalog
@@ -13,6 +15,7 @@ from edgedet.graph.shipped import load_shipped
 from edgedet.runtime import onnx_gpu_backend
 from edgedet.runtime.backend import Backend
 from edgedet.runtime.onnx_backend import OnnxBackend
+from edgedet.runtime.openvino_backend import OpenVinoBackend, int8_is_exact
 from edgedet.runtime.tensorrt_backend import TensorRTBackend
 from edgedet.sidecar import Engine
 from edgedet.sources import Form, Source, locate
@@ -22,8 +25,8 @@ log = logging.getLogger(__name__)
 _PROVIDERS = {"onnxruntime": onnx_gpu_backend.CUDA, "onnxruntime-tensorrt": onnx_gpu_backend.TENSORRT}
 _BACKENDS = {
     Form.PLAN: ("tensorrt",),
-    Form.ONNX: tuple(_PROVIDERS),
-    Form.SHIPPED: (*_PROVIDERS, "pytorch"),
+    Form.ONNX: ("openvino", *_PROVIDERS),
+    Form.SHIPPED: ("openvino", *_PROVIDERS, "pytorch"),
     Form.CHECKPOINT: ("pytorch",),
     Form.ARCHITECTURE: ("pytorch",),
 }
@@ -54,8 +57,12 @@ def _open(model: str | Path, device: str | None, backend: str | None) -> Backend
 
 
 def onnx_backend(model: OnnxModel, device: str | None, backend: str | None) -> Backend:
-    if backend not in (None, *_PROVIDERS):
-        raise EdgedetError(f"There is no backend '{backend}'. Choose tensorrt, pytorch, {' or '.join(_PROVIDERS)}.")
+    if backend not in (None, *_BACKENDS[Form.ONNX]):
+        raise EdgedetError(f"There is no backend '{backend}'. Choose tensorrt, {', '.join(_BACKENDS[Form.SHIPPED])}.")
+    if backend == "openvino":
+        if wants_gpu(device):
+            raise EdgedetError("edgedet runs OpenVINO on the CPU only. Use --device cpu.")
+        return OpenVinoBackend(model)
     on_gpu, needs_gpu = wants_gpu(device), backend == "onnxruntime-tensorrt"
     is_cpu_engine = model.spec.precision == "int8"
     if on_gpu is None:
@@ -66,9 +73,17 @@ def onnx_backend(model: OnnxModel, device: str | None, backend: str | None) -> B
         )
     if needs_gpu and not on_gpu:
         raise EdgedetError(f"The {backend} backend needs a GPU.")
-    return (
-        onnx_gpu_backend.OnnxGpuBackend(model, _PROVIDERS[backend or "onnxruntime"]) if on_gpu else OnnxBackend(model)
-    )
+    if on_gpu:
+        return onnx_gpu_backend.OnnxGpuBackend(model, _PROVIDERS[backend or "onnxruntime"])
+    return OnnxBackend(model) if backend else cpu_backend(model)
+
+
+def cpu_backend(model: OnnxModel) -> Backend:
+    """The fastest that gives right answers on this processor."""
+    has_openvino = platform.machine().lower() in ("x86_64", "amd64") and find_spec("openvino")
+    if has_openvino and (model.spec.precision != "int8" or int8_is_exact()):
+        return OpenVinoBackend(model)
+    return OnnxBackend(model)
 
 
 def wants_gpu(device: str | None) -> bool | None:

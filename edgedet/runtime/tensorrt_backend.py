@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -12,8 +13,8 @@ from edgedet.devices.cuda import Buffer, Gpu
 from edgedet.devices.tensorrt import import_tensorrt
 from edgedet.errors import EdgedetError
 from edgedet.graph.onnx_file import INPUT
-from edgedet.runtime.backend import Backend
-from edgedet.runtime.engine_outputs import decoded
+from edgedet.runtime.backend import Backend, LayerTime
+from edgedet.runtime.engine_outputs import decoded, layer_times
 from edgedet.sidecar import Engine
 
 log = logging.getLogger(__name__)
@@ -91,6 +92,23 @@ class TensorRTBackend(Backend):
 
     def last_gpu_ms(self) -> float:
         return self._gpu.last_ms()
+
+    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
+        trt, totals = self._trt, defaultdict[str, float](float)
+
+        class Profiler(trt.IProfiler):  # type: ignore[name-defined]
+            def report_layer_time(self, layer_name: str, ms: float) -> None:
+                totals[layer_name] += ms / runs
+
+        self._execute(pixels)
+        with self._lock, self._gpu.current():
+            assert self._engine
+            context = self._engine.create_execution_context()  # one of its own: a profiler cannot be taken off again
+            context.profiler = profiler = Profiler()  # noqa: F841  (it must outlive the runs)
+            for _ in range(runs):
+                context.execute_v2([buffer.device for buffer in self._buffers.values()])
+            del context
+        return layer_times(totals, self.inspect())
 
     def inspect(self) -> str:
         assert self._engine

@@ -14,8 +14,8 @@ from edgedet.devices.shell import Finished, OnLine
 from edgedet.devices.target import Target
 from edgedet.errors import EdgedetError
 from edgedet.graph.onnx_file import INPUT
-from edgedet.runtime.backend import Backend
-from edgedet.runtime.engine_outputs import decoded
+from edgedet.runtime.backend import Backend, LayerTime
+from edgedet.runtime.engine_outputs import decoded, layer_times
 from edgedet.sidecar import Engine
 
 STAGES = {"copy_in": "h2dMs", "network": "computeMs", "copy_out": "d2hMs"}
@@ -92,6 +92,21 @@ class TrtexecBackend(Backend):
     def inspect(self) -> bytes | None:
         """After a run."""
         return self._target.shell.get("layers.json")
+
+    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
+        self._run(
+            pixels,
+            [
+                "--warmUp=200",
+                "--duration=0",
+                f"--iterations={runs}",
+                "--exportProfile=profile.json",
+                "--exportLayerInfo=layers.json",
+            ],
+        )
+        return layer_times(
+            {row["name"]: row["averageMs"] for row in self._fetch("profile.json") if "name" in row}, self.inspect()
+        )
 
     def time(self, pixels: np.ndarray, runs: int, least_seconds: int = 0) -> TrtexecTimes:
         flags = [

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edgedet import Detector
+from edgedet.bench import measure
 from edgedet.runtime import timing
 from edgedet.runtime.backend import Backend
 from tests.support import PHOTOS, SHIPPED, blank, small_spec
@@ -40,3 +41,27 @@ def test_bench_builds_what_is_missing_and_keys_it_by_the_calibration_images(cli,
         shown = cli("bench", small_checkpoint, "--int8", "--calib", calib, "--runs", 2, "--device", "cpu")
         assert "INT8" in shown.out and "UNTRAINED" in shown.out
         assert len(list((tmp_path / ".cache").rglob("*.onnx"))) == engines
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", None])
+@pytest.mark.parametrize("flags", [[], ["--int8"]], ids=["fp32", "int8"])
+def test_the_profile_credits_each_layer_with_its_work(cli, small_checkpoint, backend, flags):
+    chosen = ["--backend", backend] if backend else []
+    (result,) = cli(
+        "bench", small_checkpoint, *flags, *chosen, "--device", "cpu", "--profile", "--runs", 3, "--json"
+    ).json["results"]
+    layers = result["layers"]
+    assert [each["ms"] for each in layers] == sorted((each["ms"] for each in layers), reverse=True)
+    assert sum(each["macs"] for each in layers) == pytest.approx(result["macs"], rel=0.02)
+    largest = max(layers, key=lambda each: each["macs"])
+    assert (largest["name"], largest["precision"]) == ("backbone.19", result["precision"])
+    assert largest["macs_per_s"] > 0 and result["load_ms"] > 0 and 30 < result["peak_memory_mb"] < 1000
+
+
+def test_a_batch_is_reported_per_batch_and_per_image(cli, small_checkpoint):
+    (result,) = cli("bench", small_checkpoint, "--batch", 4, "--device", "cpu", "--runs", 3, "--json").json["results"]
+    assert (result["batch"], result["fps"]) == (4, pytest.approx(4000 / result["latency_ms"]["mean"], rel=0.01))
+
+
+def test_a_noisy_run_is_flagged():
+    assert "noisy" in measure._warnings(np.tile([5.0, 5, 5, 9], 25), None)[0]

@@ -96,3 +96,9 @@ def test_predict_goes_past_a_broken_image_and_overwrites_nothing(cli, shipped_on
     assert result.refused("broken.jpg")
     assert [(line["labels"][0], line["saved"]) for line in lines] == [("cat", "a/cat-2.jpg"), ("cat", "a/cat-3.jpg")]
     assert (tmp_path / "a/cat.jpg").read_bytes() == original
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys; from edgedet.cli.app import app; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numpy", "cv2", "onnx", "pydantic", "torch", "yaml"} & set(loaded)

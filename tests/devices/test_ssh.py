@@ -151,3 +151,9 @@ def test_doctor_describes_a_board_and_runs_its_hardware_tests(cli, board, quick_
     (board.programs / "trtexec").unlink()
     outcome = cli("doctor", "--host", "board")
     assert outcome.status == 1 and "sudo apt install nvidia-jetpack" in outcome.out
+
+
+def test_the_profile_comes_back_from_the_board(cli, board, quick_onnx):
+    board.become("xavier-nx")
+    shown = cli("bench", quick_onnx, "--host", "board", "--profile", "--runs", 2).out
+    assert "backbone.19" in shown and "75.0%" in shown

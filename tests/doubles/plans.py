@@ -15,6 +15,7 @@ VERSIONS = {
     "11.4": "11.4.1",
     "rtx-1.7": "1.7.1",
 }
+LAYER_MS = {"tail": 1.0, "body": 3.0}
 DTYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(int32)": np.int32}
 
 
@@ -72,6 +73,7 @@ def layer_information(settings):
         {"Name": "Reformatting CopyNode", "LayerType": "Reformat", "Inputs": [{"Format/Datatype": "Float"}]},
         {
             "Name": "body",
+            "Metadata": "[ONNX Layer: backbone.19]\x1f[ONNX Layer: Clip9]",
             "LayerType": "CaskConvolution" if settings["dla"] is None else "DLA",
             "Inputs": [{"Format/Datatype": precision}],
         },

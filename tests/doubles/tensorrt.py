@@ -36,6 +36,7 @@ def make_tensorrt(api_folder, release, card):
             setattr(trt, made.__name__, made)
     if "IProgressMonitor" in api:
         trt.IProgressMonitor = type("IProgressMonitor", (), {})
+    trt.IProfiler = type("IProfiler", (), {})
     return trt
 
 
@@ -177,6 +178,13 @@ def _runtime_classes(trt, strict, release, card):
 
         def execute_async_v3(self, stream):
             card.enqueue(stream, self._compute)
+            return True
+
+        def execute_v2(self, bindings):
+            self._addresses = dict(zip(self._engine._names, bindings))
+            self._compute()
+            for name, ms in plans.LAYER_MS.items():
+                self.profiler.report_layer_time(name, ms)
             return True
 
         def _compute(self):

@@ -84,6 +84,9 @@ def run(flags, plans):
         time.sleep(0.6)  # long enough for tegrastats to be heard
         Path(flags["exportTimes"]).write_text(json.dumps(times(flags, settings, copies)))
     say("Warmup completed 10 queries over 200 ms")
+    if "exportProfile" in flags:
+        rows = [{"name": name, "averageMs": ms} for name, ms in plans.LAYER_MS.items()]
+        Path(flags["exportProfile"]).write_text(json.dumps([{"count": 1}, *rows]))
     if "exportOutput" in flags:
         outputs["scores"] = outputs["scores"] * {"scores": 0.5, "nan": np.nan}.get(FAULT, 1)
         rows = [

@@ -4,8 +4,9 @@ from edgedet import EdgedetError
 from edgedet.devices.profiles import profiles
 from edgedet.devices.tensorrt import TensorRT
 from edgedet.engines.calibration_set import read_calibration_set
+from edgedet.engines.int8 import TENSORRT, quantise
 from edgedet.engines.lowering import portability_faults, require_portable
-from edgedet.engines.precision import checked_tensorrt_int8
+from edgedet.engines.request import BuildRequest
 from edgedet.export.from_torch import convert
 from edgedet.graph import structure
 from edgedet.graph.onnx_file import OnnxModel
@@ -34,7 +35,7 @@ def test_limits_are_checked_before_any_build():
 
 @pytest.mark.parametrize("name", ["dualnet-300", "fire-frd"])
 def test_quantisation_is_placed_so_that_layers_fuse(name):
-    quantised = checked_tensorrt_int8(small(name), read_calibration_set(None, trained=False))[0]
+    quantised = quantise(small(name), BuildRequest(), read_calibration_set(None, trained=False), TENSORRT)[0].graph
     graph = quantised.proto.graph
     values, makers = structure.constants(graph), {node.output[0]: node for node in graph.node}
     readers = structure.consumers(graph.node)

@@ -2,15 +2,22 @@ import numpy as np
 import onnx
 import pytest
 
+from edgedet.engines import int8
 from edgedet.engines.calibration_set import CalibrationSet, read_calibration_set
-from edgedet.engines.precision import checked_cpu_int8, checked_fp16
+from edgedet.engines.precision import checked_fp16
+from edgedet.engines.request import BuildRequest
 from edgedet.errors import CheckFailedError
 from edgedet.graph import structure
 from edgedet.graph.cost import count_cost
 from edgedet.graph.onnx_file import HEAD_OUTPUTS, INPUT, OUTPUTS, OnnxModel
-from tests.support import PHOTOS, write
+from tests.support import PHOTOS
 
 SAMPLES = CalibrationSet(list(PHOTOS.values()), list(PHOTOS.values()))
+
+
+def checked_cpu_int8(model, images):
+    decision, check = int8.quantise(model, BuildRequest(), images, int8.CPU)
+    return decision.graph, check
 
 
 def decoding(graph):
@@ -57,12 +64,6 @@ def test_an_activation_that_overflows_fp16_is_refused(shipped_model):
     model = OnnxModel(structure.rebuilt(proto, proto.graph.node, values), shipped_model.spec, "big.onnx")
     with pytest.raises(CheckFailedError, match=r"big\.onnx in FP16 differs"):
         checked_fp16(model, SAMPLES)
-
-
-def test_calibrating_on_useless_images_is_refused(shipped_model, tmp_path):
-    black = write(tmp_path / "black.png", np.zeros((64, 64, 3), np.uint8))
-    with pytest.raises(CheckFailedError, match="Calibrate on more images"):
-        checked_cpu_int8(shipped_model, CalibrationSet([black], SAMPLES.check))
 
 
 def test_a_data_set_calibrates_on_train_and_checks_on_val(squares):

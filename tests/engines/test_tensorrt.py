@@ -240,3 +240,10 @@ def test_the_double_refuses_what_its_release_lacks(with_gpu):
         config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, size=1)
     with pytest.raises(TypeError):
         config.set_flag(1)
+
+
+def test_the_profile_gives_each_engine_layers_precision_and_rate(with_gpu, cli, quick_onnx):
+    with_gpu("10.3")
+    slowest, _ = cli("bench", quick_onnx, "--fp16", "--profile", "--runs", 2, "--json").json["results"][0]["layers"]
+    assert (slowest["name"], slowest["precision"], slowest["share"]) == ("backbone.19", "fp16", 0.75)
+    assert slowest["macs_per_s"] == pytest.approx(320 * 1280 * 6 * 5 / 0.003)

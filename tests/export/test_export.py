@@ -9,11 +9,12 @@ import pytest
 from edgedet import Detector, catalog
 from edgedet.checkpoint import Checkpoint
 from edgedet.data.images import read_image
+from edgedet.errors import has_extra
 from edgedet.export import from_torch
 from edgedet.export.shipping import compare_with_recording
 from edgedet.graph.onnx_file import opset_of
 from edgedet.nets.weights import from_checkpoint
-from tests.support import PHOTOS, SHIPPED
+from tests.support import PHOTOS, SHIPPED, assert_same_boxes
 
 CHECKPOINT = catalog.MODELS_DIR / "weights" / f"{SHIPPED}.safetensors"
 
@@ -83,3 +84,15 @@ def test_a_default_name_replaces_nothing(cli, small_checkpoint, tmp_path):
     assert cli("export", "m.safetensors", "-o", "m.safetensors").refused(".onnx")
     assert (tmp_path / "m.onnx").read_text() == "mine"
     assert cli("export", "m.safetensors", "-o", "m.onnx", "--json").json["trained"] is False
+
+
+def test_with_a_frame_size_the_graph_takes_whole_frames(cli, shipped_onnx):
+    assert cli("export", SHIPPED, "--frame-size", "640x360", "-o", "camera.onnx").status == 0
+    frame = cv2.resize(read_image(PHOTOS["astronaut"]), (640, 360))
+    xyxy, _, _ = onnxruntime.InferenceSession("camera.onnx").run(None, {"image": frame[None]})
+    expected = Detector(shipped_onnx)(frame)[:1]
+    np.testing.assert_allclose(xyxy[0, :1].clip(0, [640, 360] * 2), expected.xyxy, atol=1)
+    assert_same_boxes(Detector("camera.onnx")(frame)[:1], expected, pixels=1)
+    assert cli("build-engine", "camera.onnx", "--int8", "--calib", PHOTOS["cat"].parent, "--device", "cpu").status == 0
+    if has_extra("rtx"):
+        assert cli("build-engine", "camera.onnx", "--fp16", "--device", "rtx").status == 0

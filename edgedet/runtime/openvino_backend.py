@@ -1,0 +1,96 @@
+"""Runs an ONNX model in OpenVINO, on the CPU."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import onnx
+
+from edgedet.errors import EdgedetError
+from edgedet.graph.onnx_file import OUTPUTS, OnnxModel
+from edgedet.runtime.backend import Backend, LayerTime
+
+# Left to itself it runs FP32 graphs in bf16 wherever the CPU can.
+_SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+_PRECISIONS = {"u8": "int8", "i8": "int8", "f32": "fp32"}
+
+
+@cache
+def import_openvino() -> ModuleType:
+    """Importing it reports to Intel, unless its telemetry package is missing; so for that moment, it is."""
+    earlier = sys.modules.pop("openvino_telemetry", None)
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    except ImportError as error:
+        raise EdgedetError(f"OpenVINO cannot be imported ({error}). Install it: pip install openvino") from error
+    finally:
+        del sys.modules["openvino_telemetry"]
+        sys.modules.update({"openvino_telemetry": earlier} if earlier else {})
+    return openvino
+
+
+def _compiled(proto: onnx.ModelProto, source: str, **settings: str) -> Any:
+    core = import_openvino().Core()
+    try:
+        return core.compile_model(core.read_model(proto.SerializeToString()), "CPU", _SETTINGS | settings)
+    except RuntimeError as error:
+        raise EdgedetError(f"OpenVINO cannot load {source}: {str(error).strip().splitlines()[-1]}") from error
+
+
+@cache
+def int8_is_exact() -> bool:
+    """Without VNNI, x86 adds pairs of INT8 products in 16 bits, and OpenVINO lets that overflow."""
+    graph = """
+        <ir_version: 7, opset_import: ["" : 13]>
+        probe (float[1, 16, 4, 4] x) => (float[1, 16, 4, 4] y) <float one = {1}, uint8 u = {0}, int8 s = {0}> {
+            bytes = QuantizeLinear(x, one, u)
+            pixels = DequantizeLinear(bytes, one, u)
+            weights = DequantizeLinear(w, one, s)
+            y = Conv(pixels, weights)
+        }"""
+    proto = onnx.parser.parse_model(graph)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.full((16, 16, 1, 1), 127, np.int8), "w"))
+    return bool((_compiled(proto, "a probe")(np.full((1, 16, 4, 4), 255, np.float32))[0] == 16 * 127 * 255).all())
+
+
+class OpenVinoBackend(Backend):
+    name = "openvino"
+
+    def __init__(self, model: OnnxModel) -> None:
+        if model.spec.precision == "int8" and not int8_is_exact():
+            raise EdgedetError("This CPU has no VNNI, so OpenVINO's INT8 would overflow. Use --backend onnxruntime.")
+        self.spec, self._model, self._lock = model.spec, model, threading.Lock()
+        self.version = import_openvino().__version__.partition("-")[0]
+        self._request = _compiled(model.proto, model.source).create_infer_request()
+        self._pixels = self._request.get_input_tensor().data
+        self._outputs = [self._request.get_tensor(name) for name in OUTPUTS]
+
+    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+        with self._lock:
+            np.copyto(self._pixels, pixels)
+            self._request.infer(share_outputs=True)
+            return [tensor.data.copy() for tensor in self._outputs]
+
+    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
+        compiled = _compiled(self._model.proto, self._model.source, PERF_COUNT="YES")
+        request = compiled.create_infer_request()
+        for _ in range(runs):
+            request.infer(pixels)
+        facts = {
+            node.get_friendly_name(): node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops()
+        }
+        return [
+            LayerTime(
+                name=layer.node_name,
+                made_of=facts[layer.node_name]["originalLayersNames"].astype(str),
+                precision=_PRECISIONS.get(facts[layer.node_name]["runtimePrecision"].astype(str), "other"),
+                ms=layer.real_time.total_seconds() * 1000,  # its mean over the runs
+            )
+            for layer in request.profiling_info
+            if layer.node_name in facts
+        ]

@@ -1,0 +1,145 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edgedet.data.dataset import FoundImage, LabelledBox, Sample
+from edgedet.detections import Detections
+from edgedet.engines import int8
+from edgedet.engines.calibration_set import CalibrationSet, read_calibration_set
+from edgedet.engines.int8_judge import Judge
+from edgedet.engines.request import BuildRequest
+from edgedet.errors import CheckFailedError
+from edgedet.graph import structure
+from edgedet.graph.calibration import candidate_ranges, measure_channels
+from edgedet.graph.int8_layout import find_layers, tensors_of
+from edgedet.graph.int8_preparation import equalise
+from edgedet.graph.onnx_file import OnnxModel
+from edgedet.metrics.bootstrap import paired_drop
+from edgedet.metrics.voc import voc_ap
+from edgedet.runtime.frame import read_frames
+from edgedet.runtime.onnx_backend import OnnxBackend
+from tests.support import PHOTOS, write
+
+PHOTO_PATHS = list(PHOTOS.values())
+
+
+@pytest.fixture(scope="module")
+def model(quick_onnx):
+    return OnnxModel.read(quick_onnx)
+
+
+@pytest.fixture(scope="module")
+def voc(real_data):
+    images = read_calibration_set(real_data / "voc2007-320", trained=True)
+    return CalibrationSet(images.calibrate[:32], images.check[:80], images.labels[:80])
+
+
+def test_equalising_changes_nothing_in_float_and_evens_out_the_channels(model):
+    tensors = tensors_of(find_layers(model.proto.graph))
+    before = measure_channels(model, tensors, read_frames(PHOTO_PATHS, model.spec))
+    equalised, predicted = equalise(model, before)
+    for frame in read_frames(PHOTO_PATHS, model.spec):
+        np.testing.assert_allclose(
+            OnnxBackend(equalised).run(frame).scores, OnnxBackend(model).run(frame).scores, atol=1e-3
+        )
+    after = measure_channels(equalised, tensors, read_frames(PHOTO_PATHS, model.spec))
+    for name in tensors:
+        np.testing.assert_allclose(after[name].high, predicted[name].high, rtol=0.01, atol=0.01)
+
+    def evenness(channels):
+        return np.mean([each.high.mean() / each.extremes[1] for each in channels.values()])
+
+    assert evenness(after) > evenness(before) + 0.05
+
+
+def test_calibrations_memory_does_not_grow_with_the_images(model):
+    tensors = tensors_of(find_layers(model.proto.graph))
+
+    def peak(count):
+        tracemalloc.start()
+        channels = measure_channels(model, tensors, read_frames(PHOTO_PATHS * count, model.spec))
+        candidate_ranges(
+            model,
+            {name: each.extremes for name, each in channels.items()},
+            read_frames(PHOTO_PATHS * count, model.spec),
+            255,
+        )
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(10) < 1.05 * peak(1)
+
+
+def with_an_outlier(model, layer_name):
+    """One channel of a layer's output is made huge, and ignored by its reader: the same in FP32, and ruin in INT8."""
+    values, nodes = structure.constants(model.proto.graph), {node.name: node for node in model.proto.graph.node}
+    writer = nodes[layer_name]
+    (reader,) = structure.consumers(nodes.values())[writer.output[0]]
+    bias, weight = values[writer.input[2]].copy(), values[reader.input[1]].copy()
+    shift = np.float32(2e4)
+    bias[0] += shift
+    values |= {writer.input[2]: bias, reader.input[2]: values[reader.input[2]] - weight[:, 0, 0, 0] * shift}
+    return OnnxModel(structure.rebuilt(model.proto, nodes.values(), values), model.spec, "outlier.onnx"), {
+        writer.name,
+        reader.name,
+    }
+
+
+def test_only_the_layers_that_need_it_stay_in_float(model, voc):
+    hurt, culprits = with_an_outlier(model, "backbone.18.project")
+    _, check = int8.quantise(hurt, BuildRequest(max_drop=3), voc, int8.CPU)
+    assert set(check.kept_in_float) == culprits
+    assert check.measure == "labels" and check.drop_interval[0] <= check.drop <= 3
+
+
+def test_a_budget_that_clearly_cannot_be_met_is_refused(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(int8, "_with_more_in_float", lambda decision, *_: iter([(decision, ())]))
+    black = write(tmp_path / "black.png", np.zeros((64, 64, 3), np.uint8))
+    with pytest.raises(CheckFailedError, match=r"cannot keep its accuracy.*Calibrate on more images"):
+        int8.quantise(model, BuildRequest(), CalibrationSet([black], PHOTO_PATHS), int8.CPU)
+
+
+class Altered(OnnxBackend):
+    def __init__(self, model, change):
+        super().__init__(model)
+        self._change = change
+
+    def run(self, pixels):
+        return self._change(super().run(pixels))
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_shrunken_scores_are_refused_though_map_holds(model, voc, labelled):
+    judge = Judge(model, voc if labelled else replace(voc, labels=()), 0.5)
+    same = judge(OnnxBackend(model))
+    assert (same.verdict, same.drop, same.recall_at_threshold) == ("met", 0, 1)
+    assert same.measure == ("labels" if labelled else "FP32's detections")
+    shrunken = judge(Altered(model, lambda found: found._replace(scores=found.scores * 0.85)))
+    assert shrunken.verdict == "missed" and abs(shrunken.drop) < 0.2
+
+
+def hits_and_misses(hit):
+    """One object in each image, found or not."""
+    box, classes = np.array([[0.0, 0, 9, 9]]), ("thing",)
+    samples = [Sample.of(str(n), None, FoundImage(None, None), [LabelledBox("thing", box[0])]) for n in range(len(hit))]
+    scores = np.random.default_rng(1).random(len(hit))
+    return samples, [
+        Detections(box + 50 * (not each), scores[n : n + 1], np.zeros(1, int), classes) for n, each in enumerate(hit)
+    ]
+
+
+@pytest.mark.parametrize(("lost", "is_clear"), [(1, False), (30, True)])
+def test_the_interval_tells_a_clear_drop_from_noise(lost, is_clear):
+    (samples, before), (_, after) = (
+        hits_and_misses([True] * 100),
+        hits_and_misses([False] * lost + [True] * (100 - lost)),
+    )
+    base, drop, low, high = paired_drop(samples, before, after)
+    assert (base, drop) == (
+        pytest.approx(1),
+        pytest.approx(1 - voc_ap(samples, after, ("thing",), eleven_point=False)["thing"]),
+    )
+    assert low <= drop <= high and (low > 0.005) is is_clear

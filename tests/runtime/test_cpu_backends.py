@@ -1,0 +1,64 @@
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from edgedet import Detector
+from tests.support import PHOTOS, assert_same_boxes
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="OpenVINO is installed on x86-64 only")
+
+WATCHED = """
+import sys
+touched = []
+sys.addaudithook(lambda event, _: event.startswith(("socket.", "subprocess.", "os.fork")) and touched.append(event))
+from edgedet import Detector
+for backend in ("openvino", "onnxruntime"):
+    Detector(sys.argv[1], backend=backend, device="cpu")(sys.argv[2])
+assert not touched and "openvino_telemetry" not in sys.modules, touched
+"""
+
+
+@on_x86
+def test_openvino_is_the_default_and_agrees_with_onnx_runtime(quick_onnx):
+    default, other = Detector(quick_onnx, device="cpu"), Detector(quick_onnx, device="cpu", backend="onnxruntime")
+    assert (default.backend.name, other.backend.name) == ("openvino", "onnxruntime")
+    assert_same_boxes(default(PHOTOS["astronaut"]), other(PHOTOS["astronaut"]), pixels=0.02)
+
+
+@on_x86
+def test_no_telemetry_is_sent_or_stored(quick_onnx, tmp_path):
+    environment = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}  # not CI=true, which would switch it off for us
+    subprocess.run([sys.executable, "-c", WATCHED, quick_onnx, PHOTOS["cat"]], env=environment, check=True)
+    assert list(tmp_path.iterdir()) == []
+
+
+@on_x86
+def test_without_vnni_int8_goes_to_the_backend_that_does_not_overflow(cli, small_checkpoint):
+    cli("build-engine", small_checkpoint, "--int8", "--device", "cpu", "-o", "m.onnx")
+    script = "from edgedet import Detector; print(Detector('m.onnx').backend.name)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], env={**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}, capture_output=True, text=True
+    )
+    assert done.stdout.strip() == "onnxruntime", done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_is_flat_over_ten_thousand_frames(cli):
+    cli("export", "mobilenetv2-ssd-300:size=64,classes=1", "-o", "m.onnx")
+    script = """
+import numpy as np
+from pathlib import Path
+from edgedet import Detector
+detect, frame = Detector("m.onnx", score=0, device="cpu"), np.zeros((120, 160, 3), np.uint8)
+for frames in (500, 10_000):
+    for _ in range(frames):
+        detect(frame)
+    print(Path("/proc/self/statm").read_text().split()[1])
+"""
+    before, after = map(
+        int, subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split()
+    )
+    assert (after - before) * 4096 < 2e6
