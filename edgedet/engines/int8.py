@@ -5,21 +5,18 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
+from edgedet import boxes
 from edgedet.engines.calibration_set import CalibrationSet
 from edgedet.engines.int8_judge import Judge
 from edgedet.engines.precision import checked
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import CheckFailedError
-from edgedet.graph import structure
 from edgedet.graph.calibration import Channels, Ranges, candidate_ranges, measure_channels
 from edgedet.graph.int8_cpu import to_cpu_int8
 from edgedet.graph.int8_layout import Layer, find_layers, share_ranges, tensors_of
-from edgedet.graph.int8_preparation import equalise, round_weights
 from edgedet.graph.int8_tensorrt import to_tensorrt_int8
-from edgedet.graph.onnx_file import HEAD_OUTPUTS, INPUT, OnnxModel
-from edgedet.graph.session import open_session
+from edgedet.graph.int8_weights import round_weights
+from edgedet.graph.onnx_file import OnnxModel
 from edgedet.runtime.agreement import Agreement
 from edgedet.runtime.backend import Backend
 from edgedet.runtime.frame import read_frames
@@ -29,6 +26,7 @@ from edgedet.runtime.onnx_backend import OnnxBackend
 log = logging.getLogger(__name__)
 
 _IMAGES_FOR_RANGES, _IMAGES_FOR_RANKING = 24, 6
+_CANDIDATES_COMPARED = 100
 _IN_FLOAT = (1, 2, 4, 8, 16, 32)
 """How many of the most sensitive layers to try in float, up to half of them. Beyond that INT8 has little to offer."""
 _ADVICE = "Calibrate on more images like those the model will see, allow more with --max-drop, or do without --int8."
@@ -43,16 +41,14 @@ class Dialect:
     """Of a tensor that is never negative."""
 
 
-# In both, a head's outputs stay float: they become scores and box edges directly, where 256 levels would show.
-CPU = Dialect(to_cpu_int8, cpu_backend, lambda layer: not layer.is_head, 255)
+CPU = Dialect(to_cpu_int8, cpu_backend, lambda layer: True, 255)
 # Signed INT8 would cost pixels their lowest bit, and three channels gain nothing from it.
 TENSORRT = Dialect(to_tensorrt_int8, OnnxBackend, lambda layer: not layer.is_head and not layer.reads_pixels, 127)
 
 
 @dataclass(frozen=True)
 class Decision:
-    prepared: OnnxModel
-    """The float model with its channels equalised."""
+    model: OnnxModel
     channels: dict[str, Channels]
     layers: list[Layer]
     ranges: Ranges
@@ -60,7 +56,7 @@ class Decision:
 
     @cached_property
     def rounded(self) -> OnnxModel:
-        return round_weights(self.prepared, self.layers, self.channels)
+        return round_weights(self.model, self.layers, self.channels)
 
     @cached_property
     def shared_ranges(self) -> Ranges:
@@ -103,15 +99,14 @@ def quantise(
 def _calibrated(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dict[str, Decision]:
     """A decision for each rule of choosing ranges."""
     layers = [layer for layer in find_layers(model.proto.graph) if dialect.takes(layer)]
-    prepared, channels = equalise(
-        model, measure_channels(model, tensors_of(layers), read_frames(images.calibrate, model.spec))
-    )
+    channels = measure_channels(model, tensors_of(layers), read_frames(images.calibrate, model.spec))
     rules = {"extremes": {name: each.extremes for name, each in channels.items()}}
     if model.spec.trained:
-        rules = candidate_ranges(prepared, rules["extremes"], read_frames(images.calibrate, model.spec), dialect.levels)
+        rules = candidate_ranges(model, rules["extremes"], read_frames(images.calibrate, model.spec), dialect.levels)
     # Pixels are already 8 bits.
-    exact = {name: (0.0, 255.0) for layer in layers if layer.reads_pixels for name in layer.inputs}
-    return {rule: Decision(prepared, channels, layers, ranges | exact, dialect) for rule, ranges in rules.items()}
+    pixels = [name for layer in layers if layer.reads_pixels for name in layer.inputs]
+    exact = {name: (0.0, 255.0) for name in pixels if channels[name].low.min() >= 0 and channels[name].high.max() > 8}
+    return {rule: Decision(model, channels, layers, ranges | exact, dialect) for rule, ranges in rules.items()}
 
 
 def _with_more_in_float(
@@ -132,21 +127,17 @@ def _with_more_in_float(
 
 
 class _OutputError:
-    """How far a graph's scores, and the boxes of its likely anchors, are from FP32's. Unlike mAP it is smooth."""
+    """How far FP32's best candidates move, in score and in place. Unlike mAP it is smooth, so few images will do."""
 
     def __init__(self, model: OnnxModel, images: CalibrationSet, count: int) -> None:
         self._frames = list(read_frames(images.calibrate[:count], model.spec))
-        scores = next(node.input[0] for node in model.proto.graph.node if node.op_type == "ReduceMax")
-        self._tensors, self._steps = (scores, HEAD_OUTPUTS[1]), np.repeat(model.spec.offset_steps, 2)
-        self._expected = list(self._outputs(model))
+        self._expected = list(map(OnnxBackend(model).run, self._frames))
 
     def __call__(self, graph: OnnxModel) -> float:
         total = 0.0
-        for (scores, offsets), (new_scores, new_offsets) in zip(self._expected, self._outputs(graph), strict=True):
-            moved = (new_offsets - offsets) * self._steps * scores.max(axis=-1, keepdims=True)
-            total += ((new_scores - scores) ** 2).sum() + (moved**2).sum()
+        for expected, actual in zip(self._expected, map(OnnxBackend(graph).run, self._frames), strict=True):
+            xyxy, scores, class_ids = (column[:_CANDIDATES_COMPARED] for column in expected)
+            overlaps = boxes.iou(xyxy, actual.xyxy) * (class_ids[:, None] == actual.class_ids)
+            errors = (actual.scores - scores[:, None]) ** 2 + (scores[:, None] * (1 - overlaps)) ** 2
+            total += errors.min(axis=1).sum()
         return total
-
-    def _outputs(self, graph: OnnxModel) -> Iterator[list[np.ndarray]]:
-        session = open_session(structure.with_outputs(graph.proto, self._tensors).SerializeToString(), graph.source)
-        return (session.run(None, {INPUT: frame}) for frame in self._frames)

@@ -27,9 +27,6 @@ class Channels:
     high: np.ndarray
     mean: np.ndarray
 
-    def scaled(self, gains: np.ndarray) -> "Channels":
-        return Channels(self.low * gains, self.high * gains, self.mean * gains)
-
     @property
     def extremes(self) -> tuple[float, float]:
         """Of the whole tensor, and always around zero."""

@@ -7,7 +7,7 @@ from onnx import NodeProto
 
 from edgedet.graph import structure
 from edgedet.graph.calibration import Ranges
-from edgedet.graph.int8_layout import Layer, tensors_of
+from edgedet.graph.int8_layout import ACTIVATIONS, Layer, tensors_of
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.structure import make_node
 
@@ -22,20 +22,21 @@ def to_cpu_int8(model: OnnxModel, layers: Collection[Layer], ranges: Ranges) -> 
     for name in quantised:
         values[f"{name}.scale"], values[f"{name}.zero"] = _unsigned_scale(*ranges[name])
     # Quantising to a range that starts at 0 and ends within the activation's own already clips.
-    implied = {layer.output for layer in layers if layer.activation and _clips_anyway(layer, values)}
+    implied = {layer.output for layer in layers if _clips_anyway(layer, values)}
     nodes: list[NodeProto] = []
     for node in proto.graph.node:
-        name = node.output[0]
-        if name in convs:
+        if node.output[0] in convs:
             nodes += _integer_weights(node, values)
-        if name in implied:
-            exact = node.input[0]
+        rounded = [name for name in node.output if name in quantised]
+        if node.output[0] in implied:
+            exact = [node.input[0]]
         else:
-            exact = node.output[0] = f"{name}.exact" if name in quantised else name
+            exact = [f"{name}.exact" for name in rounded]
+            node.output[:] = [f"{name}.exact" if name in quantised else name for name in node.output]
             nodes.append(node)
-        if name in quantised:
+        for source, name in zip(exact, rounded, strict=True):
             scale = [f"{name}.scale", f"{name}.zero"]
-            nodes.append(make_node("QuantizeLinear", [exact, *scale], f"{name}.uint8"))
+            nodes.append(make_node("QuantizeLinear", [source, *scale], f"{name}.uint8"))
             nodes.append(make_node("DequantizeLinear", [f"{name}.uint8", *scale], name))
     return OnnxModel(structure.rebuilt(proto, nodes, values), model.spec.replace(precision="int8"), model.source)
 
@@ -46,7 +47,8 @@ def _unsigned_scale(low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _clips_anyway(layer: Layer, values: dict[str, np.ndarray]) -> bool:
-    assert layer.activation
+    if not layer.activation or layer.activation.op_type not in ACTIVATIONS:
+        return False
     limits = [float(values[name]) for name in layer.activation.input[1:] if name] or [0, np.inf]
     top = float(values[f"{layer.output}.scale"]) * 255
     return len(limits) == 2 and limits[0] == values[f"{layer.output}.zero"] == 0 and top <= limits[1] * 1.0001

@@ -9,8 +9,9 @@ from edgedet.graph import structure
 from edgedet.graph.calibration import Ranges
 
 ACTIVATIONS = ("Relu", "Clip")
-_MOVE_VALUES = ("Concat", "MaxPool", "Resize")
+_MOVE_VALUES = ("Concat", "MaxPool", "Resize", "Split")
 _COMPUTE = ("Conv", "Add")
+_FUSING = (*([op] for op in (*ACTIVATIONS, "LeakyRelu")), ["Sigmoid", "Mul"], ["HardSigmoid", "Mul"])
 
 
 @dataclass(frozen=True)
@@ -19,45 +20,62 @@ class Layer:
 
     node: NodeProto
     activation: NodeProto | None
+    """Of one that takes two nodes, such as SiLU, the second."""
     inputs: tuple[str, ...]
     is_head: bool
     reads_pixels: bool
     """No convolution comes before it."""
 
     @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple((self.activation or self.node).output)
+
+    @property
     def output(self) -> str:
-        return (self.activation or self.node).output[0]
+        return self.outputs[0]
 
 
 def find_layers(graph: GraphProto) -> list[Layer]:
-    """The layers of the body that have an INT8 form."""
-    body, stored = structure.body(graph), {tensor.name for tensor in graph.initializer}
+    """The body's 2D convolutions, and the nodes between them that have an INT8 form."""
+    body, ranks = structure.body(graph), {tensor.name: len(tensor.dims) for tensor in graph.initializer}
     readers, readers_in_body = structure.consumers(graph.node), structure.consumers(body)
-    layers, features = [], set[str]()
+    layers, features, from_layers = [], set[str](), set[str]()
     for node in body:
         reads_pixels = features.isdisjoint(node.input)
         if node.op_type == "Conv" or not reads_pixels:
             features.update(node.output)
-        if node.op_type in (*_COMPUTE, *_MOVE_VALUES):
-            following = readers[node.output[0]]
-            fuses = node.op_type in _COMPUTE and len(following) == 1 and following[0].op_type in ACTIVATIONS
-            inputs = tuple(name for name in node.input if name and name not in stored)
-            layers.append(
-                Layer(node, following[0] if fuses else None, inputs, not readers_in_body[node.output[0]], reads_pixels)
-            )
+        inputs = tuple(node.input if node.op_type in ("Add", "Concat") else node.input[:1])
+        if node.op_type == "Conv":
+            qualifies = ranks.get(node.input[1]) == 4
+        else:
+            qualifies = node.op_type in (*_COMPUTE, *_MOVE_VALUES) and from_layers.issuperset(inputs)
+        if qualifies:
+            activation = _activation(node, readers) if node.op_type in _COMPUTE else None
+            is_head = not any(readers_in_body[name] for name in node.output)
+            layers.append(Layer(node, activation, inputs, is_head, reads_pixels))
+            from_layers.update(layers[-1].outputs)
     return layers
 
 
+def _activation(node: NodeProto, readers: dict[str, list[NodeProto]]) -> NodeProto | None:
+    following = readers[node.output[0]]
+    if [each.op_type for each in following] not in _FUSING:
+        return None
+    return following[-1] if len(following) == 1 or readers[following[0].output[0]] == following[1:] else None
+
+
 def tensors_of(layers: Collection[Layer]) -> list[str]:
-    return list(dict.fromkeys(name for layer in layers for name in (*layer.inputs, layer.output)))
+    """Not a head's outputs: they become scores and box edges directly, where 256 levels would show."""
+    rounded = ((*layer.inputs, *(() if layer.is_head else layer.outputs)) for layer in layers)
+    return list(dict.fromkeys(name for names in rounded for name in names))
 
 
 def share_ranges(layers: Collection[Layer], ranges: Ranges) -> Ranges:
-    """Give both sides of each Concat, pool and resize one range, so that they only move bytes."""
+    """Give both sides of each Concat, split, pool and resize one range, so that they only move bytes."""
     groups = {name: {name} for name in ranges}
     for layer in layers:
         if layer.node.op_type in _MOVE_VALUES:
-            merged = set().union(*(groups[name] for name in (*layer.inputs, layer.output)))
+            merged = set().union(*(groups[name] for name in (*layer.inputs, *layer.outputs)))
             groups.update(dict.fromkeys(merged, merged))
     return {
         name: (min(ranges[each][0] for each in group), max(ranges[each][1] for each in group))

@@ -8,7 +8,7 @@ from onnx import NodeProto
 
 from edgedet.graph import fp16, structure
 from edgedet.graph.calibration import Ranges
-from edgedet.graph.int8_layout import Layer
+from edgedet.graph.int8_layout import Layer, tensors_of
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.structure import make_node
 
@@ -55,7 +55,7 @@ def with_fp16_between(quantised: OnnxModel) -> OnnxModel:
 
 def dynamic_ranges(layers: Collection[Layer], ranges: Ranges) -> dict[str, float]:
     """The same decisions as each tensor's largest magnitude, for a DLA that takes no Q/DQ."""
-    largest = {name: max(map(abs, ranges[name])) for layer in layers for name in (*layer.inputs, layer.output)}
+    largest = {name: max(map(abs, ranges[name])) for name in tensors_of(layers)}
     # What an activation is about to clip needs no more range than what comes out of it.
     return largest | {layer.node.output[0]: largest[layer.output] for layer in layers}
 
@@ -70,7 +70,7 @@ def _inputs_to_quantise(layers: Collection[Layer], readers: dict[str, list[NodeP
         if layer.node.op_type == "Add":  # only the skip, so that the sum fuses into the other input's convolution
             fused = [name for name in inputs if name in bare_convs and len(readers[name]) == 1][-1:]
             inputs = tuple(name for name in inputs if name not in fused)
-        elif layer.node.op_type != "Conv" and layer.output not in wanted:  # it only feeds float layers
+        elif layer.node.op_type != "Conv" and wanted.isdisjoint(layer.outputs):  # it only feeds float layers
             continue
         chosen[layer.node.output[0]] = inputs
         wanted.update(inputs)

@@ -1,11 +1,16 @@
 """ONNX Runtime sessions, on the CPU unless other providers are named."""
 
 import os
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+import onnx
+
 from edgedet.errors import EdgedetError
+from edgedet.graph.overflow import adds_exactly
 
 
 def usable_cores() -> int:
@@ -21,6 +26,17 @@ def import_onnxruntime() -> ModuleType:
     return onnxruntime
 
 
+@cache
+def _int8_is_exact() -> bool:
+    def run(proto: onnx.ModelProto, pixels: np.ndarray) -> np.ndarray:
+        options = import_onnxruntime().SessionOptions()
+        options.intra_op_num_threads = 1
+        session = import_onnxruntime().InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
+        return session.run(None, {"x": pixels})[0]
+
+    return adds_exactly(run)
+
+
 def open_session(
     model_bytes: bytes, source: str, providers: list[Any] | None = None, profile_to: Path | None = None
 ) -> Any:
@@ -31,8 +47,8 @@ def open_session(
     options.log_severity_level = 4  # failures come back as exceptions
     if usable_cores() < (os.cpu_count() or 1):  # left alone, it starts a thread per core of the whole machine
         options.intra_op_num_threads = usable_cores()
-    # Without VNNI, x86's unsigned-by-signed multiply saturates; there, and only there, use the exact kernel.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not _int8_is_exact():  # its exact kernel takes half as long again, so only where it is needed
+        options.add_session_config_entry("session.x64quantprecision", "1")
     # Idle threads would otherwise spin on the cores that the next frame's resize needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:

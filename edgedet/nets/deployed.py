@@ -20,10 +20,10 @@ class Deployed(nn.Module):
     def select(self, logits: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         network, classes = self.network, len(self.network.spec.classes)
         count = min(network.spec.candidates, int(network.anchors.shape[0]))
-        scores = network.scores(logits)
         # The K best (anchor, class) pairs all lie among the K best anchors, so two small sorts replace a large one.
-        best_anchors = scores.amax(-1).topk(count).indices
-        scores, pairs = _rows(scores, best_anchors).flatten(1).topk(count)
+        best_anchors = network.scores(logits).amax(-1).topk(count).indices
+        # Scored again and not gathered: OpenVINO drops a slice that comes before a gather.
+        scores, pairs = network.scores(_rows(logits, best_anchors)).flatten(1).topk(count)
         places = torch.div(pairs, classes, rounding_mode="trunc")
         class_ids = pairs - places * classes  # TensorRT 8.2 has no Mod
         chosen = best_anchors.gather(1, places)

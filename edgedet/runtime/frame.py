@@ -1,13 +1,14 @@
 """The two steps outside the graph, resize and NMS. Every backend, and validation, goes through these."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edgedet import boxes
 from edgedet.data.images import read_image
 from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
@@ -45,18 +46,27 @@ def suppress(
     candidates: Candidates, spec: ModelSpec, image_wh: tuple[int, int], score: float, iou: float
 ) -> Detections:
     """Per-class NMS, with the boxes mapped back to the source image."""
-    if not (np.isfinite(candidates.scores).all() and np.isfinite(candidates.xyxy).all()):
+    if not math.isfinite(candidates.scores.sum() + candidates.xyxy.sum()):
         raise EdgedetError("The model gave NaN or infinite outputs: its weights are damaged, or it overflows.")
-    xyxy = boxes.clip(candidates.xyxy, spec.input_wh)
-    sides = boxes.sides(xyxy)
-    rows = np.flatnonzero((candidates.scores >= score) & (sides > 0).all(axis=1))
-    if not len(rows):
+    # Few pass the threshold, and NumPy's cost is then per call: so cut first, and call little.
+    count = np.count_nonzero(candidates.scores >= score)
+    if not count:
         return Detections.empty(spec.classes)
-    xywh = np.hstack([xyxy[rows, :2], sides[rows]])
-    kept = cv2.dnn.NMSBoxesBatched(
-        xywh.tolist(), candidates.scores[rows].tolist(), candidates.class_ids[rows].tolist(), 0, iou
-    )
-    rows = rows[np.asarray(kept, np.intp)]
-    to_image = np.array(image_wh * 2, np.float32) / np.array(spec.input_wh * 2, np.float32)
-    in_image = boxes.clip(xyxy[rows] * to_image, image_wh)
-    return Detections(in_image, candidates.scores[rows], candidates.class_ids[rows], spec.classes)
+    xyxy, scores, class_ids = (column[:count] for column in candidates)
+    xywh = xyxy.astype(np.float64)
+    xywh[:, 2:] -= xywh[:, :2]
+    # OpenCV parts the classes by shifting their boxes, which only works if no corner is negative.
+    xywh[:, :2] -= xyxy.min()
+    rows = np.asarray(cv2.dnn.NMSBoxesBatched(xywh, scores, class_ids, 0, iou), np.intp)
+    origin, gain, far_corner = _to_image(spec.resize, spec.input_wh, image_wh)
+    in_image = np.minimum(np.maximum((xyxy[rows] - origin) * gain, 0), far_corner)
+    visible = (in_image[:, 2:] > in_image[:, :2]).all(axis=1)
+    rows = rows[visible]
+    return Detections(in_image[visible], scores[rows], class_ids[rows], spec.classes)
+
+
+@lru_cache(maxsize=64)
+def _to_image(rule: str, input_wh: tuple[int, int], image_wh: tuple[int, int]) -> np.ndarray:
+    """For a box's four numbers: where the image starts in the input, image pixels per input pixel, and its end."""
+    gain = np.divide(image_wh, input_wh)
+    return np.tile(np.array([(0, 0), gain, image_wh], np.float32), 2)

@@ -11,7 +11,9 @@ import numpy as np
 import onnx
 
 from edgedet.errors import EdgedetError
+from edgedet.graph.cpu_front import with_fast_front
 from edgedet.graph.onnx_file import OUTPUTS, OnnxModel
+from edgedet.graph.overflow import adds_exactly
 from edgedet.runtime.backend import Backend, LayerTime
 
 # Left to itself it runs FP32 graphs in bf16 wherever the CPU can.
@@ -44,18 +46,7 @@ def _compiled(proto: onnx.ModelProto, source: str, **settings: str) -> Any:
 
 @cache
 def int8_is_exact() -> bool:
-    """Without VNNI, x86 adds pairs of INT8 products in 16 bits, and OpenVINO lets that overflow."""
-    graph = """
-        <ir_version: 7, opset_import: ["" : 13]>
-        probe (float[1, 16, 4, 4] x) => (float[1, 16, 4, 4] y) <float one = {1}, uint8 u = {0}, int8 s = {0}> {
-            bytes = QuantizeLinear(x, one, u)
-            pixels = DequantizeLinear(bytes, one, u)
-            weights = DequantizeLinear(w, one, s)
-            y = Conv(pixels, weights)
-        }"""
-    proto = onnx.parser.parse_model(graph)
-    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.full((16, 16, 1, 1), 127, np.int8), "w"))
-    return bool((_compiled(proto, "a probe")(np.full((1, 16, 4, 4), 255, np.float32))[0] == 16 * 127 * 255).all())
+    return adds_exactly(lambda proto, pixels: _compiled(proto, "a probe")(pixels)[0])
 
 
 class OpenVinoBackend(Backend):
@@ -66,18 +57,16 @@ class OpenVinoBackend(Backend):
             raise EdgedetError("This CPU has no VNNI, so OpenVINO's INT8 would overflow. Use --backend onnxruntime.")
         self.spec, self._model, self._lock = model.spec, model, threading.Lock()
         self.version = import_openvino().__version__.partition("-")[0]
-        self._request = _compiled(model.proto, model.source).create_infer_request()
-        self._pixels = self._request.get_input_tensor().data
+        self._request = _compiled(with_fast_front(model.proto), model.source).create_infer_request()
         self._outputs = [self._request.get_tensor(name) for name in OUTPUTS]
 
     def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
         with self._lock:
-            np.copyto(self._pixels, pixels)
-            self._request.infer(share_outputs=True)
+            self._request.infer(pixels, share_inputs=True, share_outputs=True)
             return [tensor.data.copy() for tensor in self._outputs]
 
     def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
-        compiled = _compiled(self._model.proto, self._model.source, PERF_COUNT="YES")
+        compiled = _compiled(with_fast_front(self._model.proto), self._model.source, PERF_COUNT="YES")
         request = compiled.create_infer_request()
         for _ in range(runs):
             request.infer(pixels)

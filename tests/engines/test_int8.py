@@ -14,7 +14,7 @@ from edgedet.errors import CheckFailedError
 from edgedet.graph import structure
 from edgedet.graph.calibration import candidate_ranges, measure_channels
 from edgedet.graph.int8_layout import find_layers, tensors_of
-from edgedet.graph.int8_preparation import equalise
+from edgedet.graph.int8_weights import round_weights
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.metrics.bootstrap import paired_drop
 from edgedet.metrics.voc import voc_ap
@@ -36,22 +36,20 @@ def voc(real_data):
     return CalibrationSet(images.calibrate[:32], images.check[:80], images.labels[:80])
 
 
-def test_equalising_changes_nothing_in_float_and_evens_out_the_channels(model):
-    tensors = tensors_of(find_layers(model.proto.graph))
-    before = measure_channels(model, tensors, read_frames(PHOTO_PATHS, model.spec))
-    equalised, predicted = equalise(model, before)
-    for frame in read_frames(PHOTO_PATHS, model.spec):
-        np.testing.assert_allclose(
-            OnnxBackend(equalised).run(frame).scores, OnnxBackend(model).run(frame).scores, atol=1e-3
-        )
-    after = measure_channels(equalised, tensors, read_frames(PHOTO_PATHS, model.spec))
-    for name in tensors:
-        np.testing.assert_allclose(after[name].high, predicted[name].high, rtol=0.01, atol=0.01)
+def test_rounding_weights_together_beats_rounding_each_alone(model):
+    stem = find_layers(model.proto.graph)[0]
+    frames = list(read_frames(PHOTO_PATHS, model.spec))
+    rounded = round_weights(model, [stem], measure_channels(model, stem.inputs, frames))
+    exact, together = (structure.constants(each.proto.graph)[stem.node.input[1]] for each in (model, rounded))
+    step = np.abs(exact).max(axis=(1, 2, 3), keepdims=True) / 127
+    np.testing.assert_allclose(together / step, np.round(together / step), atol=1e-3)
+    np.testing.assert_allclose(np.abs(together / step).max(axis=(1, 2, 3)), 127, atol=1e-3)
+    patches = np.lib.stride_tricks.sliding_window_view(frames[0][0], (3, 3), axis=(0, 1)).reshape(-1, 27)
 
-    def evenness(channels):
-        return np.mean([each.high.mean() / each.extremes[1] for each in channels.values()])
+    def error(weights):
+        return (patches @ (weights - exact).reshape(-1, 27).T).var(axis=0).sum()
 
-    assert evenness(after) > evenness(before) + 0.05
+    assert error(together) < error(np.round(exact / step) * step) / 3
 
 
 def test_calibrations_memory_does_not_grow_with_the_images(model):
