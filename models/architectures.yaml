@@ -44,6 +44,11 @@ shared:
     auxiliary: [random, pretrained, shared]
 
 architectures:
+  edgedet-n:
+    summary: Anchor-free, with a light pyramid; the fastest and most accurate here
+    family: edgedet
+    recipe: default-n
+    spec: {classes: *voc, input_wh: [320, 288], anchors: [], candidates: 400, nms_iou: 0.55}
   fire-frd:
     summary: Fire modules with bypass and complete concatenation
     family: fire

@@ -7,6 +7,28 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 PIXEL_SCALE = 1 / 64
+_BITS_OF_SIX = 0x40C0
+
+
+class ReLU6(nn.ReLU6):
+    def forward(self, features: Tensor) -> Tensor:
+        on_bits = features.is_cpu and features.dtype == torch.bfloat16
+        return _ClampBits.apply(features) if on_bits else super().forward(features)
+
+
+class _ClampBits(torch.autograd.Function):
+    """On a CPU, PyTorch clamps bf16 by way of FP32 and a copy. Read as integers, its bits clamp to the same result."""
+
+    @staticmethod
+    def forward(context: Any, features: Tensor) -> Tensor:
+        features.view(torch.int16).clamp_(0, _BITS_OF_SIX)
+        context.mark_dirty(features)
+        context.save_for_backward(features)
+        return features
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.hardtanh_backward(gradient, *context.saved_tensors, 0, 6)
 
 
 class ConvNorm(nn.Module):
@@ -21,7 +43,7 @@ class ConvNorm(nn.Module):
         *,
         groups: int = 1,
         padded: bool = True,
-        activation: type[nn.Module] = nn.ReLU6,
+        activation: type[nn.Module] = ReLU6,
         reads_pixels: bool = False,
     ) -> None:
         super().__init__()

@@ -11,6 +11,7 @@ from edgedet.nets.pretrained import load_timm_backbone
 from edgedet.nets.registry import register
 from edgedet.spec import ModelSpec
 
+IMAGENET_WEIGHTS = "mobilenetv2_100.ra_in1k"
 # Output channels, repeats and first stride of layers 3 to 18.
 _STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
 _EXTRA_CHANNELS = (512, 256, 256, 128)
@@ -63,4 +64,4 @@ class MobileNetV2SSD(Network):
         return maps
 
     def load_pretrained(self) -> set[str]:
-        return load_timm_backbone(self.backbone, "mobilenetv2_100.ra_in1k")
+        return load_timm_backbone(self.backbone, IMAGENET_WEIGHTS)

@@ -19,6 +19,8 @@ class Network(nn.Module):
 
     has_background = True
     """Whether an anchor's last logit is a background class, or else a confidence."""
+    anchor_free = False
+    """Whether each cell has just one "anchor": its own centre, with a size that only scales its offsets."""
     heads: nn.ModuleList
     anchors: Tensor
 
@@ -43,6 +45,10 @@ class Network(nn.Module):
         # Padded stride-2 convolutions centre cell i on pixel i * stride. An even grid would be up to half a cell
         # off, by an amount that changes across the image and that a convolution cannot know.
         return (torch.arange(cells) * _FINE_STRIDES[level] + 0.5) * catalog.input_scale(self.spec)
+
+    def anchor_shapes(self, level: int) -> Tensor:
+        """The width and height of each anchor of a cell, in input pixels."""
+        return torch.tensor(self.spec.anchors[level]) * torch.tensor(self.spec.input_wh)
 
     def load_pretrained(self) -> set[str]:
         """Load ImageNet weights where the architecture has them, and name the tensors that were set."""
@@ -78,6 +84,6 @@ class Network(nn.Module):
             centres = torch.cartesian_prod(
                 self.cell_centres(level, rows, height), self.cell_centres(level, columns, width)
             )
-            shapes = torch.tensor(self.spec.anchors[level]) * torch.tensor([width, height])
+            shapes = self.anchor_shapes(level)
             placed.append(torch.cat(torch.broadcast_tensors(centres.flip(1)[:, None], shapes[None]), -1).flatten(0, 1))
         self.register_buffer("anchors", torch.cat(placed), persistent=False)

@@ -28,7 +28,7 @@ def fit_spec(
         classes=classes,
         category_ids={name: key for key, name in categories.items() if name in classes},
         anchors=fit_anchors(spec.anchors, _shapes(training, classes, recipe))
-        if recipe.anchors == "fit"
+        if recipe.anchors == "fit" and spec.anchors
         else spec.anchors,
         candidates=recipe.candidates or spec.candidates,
         trained=True,

@@ -42,10 +42,22 @@ def anchor_fit(network: Network, xyxy: Tensor) -> Tensor:
     return overlap / (1 + 0.2 * distance / (xyxy[:, 2:] - xyxy[:, :2]).norm(dim=1, keepdim=True))
 
 
+def point_fit(network: Network, xyxy: Tensor) -> Tensor:
+    """With no anchors: high for cells near a box's centre, on the levels that suit its size."""
+    points, usual = network.anchors[:, :2], network.anchors[:, 2]
+    sides = xyxy[:, None, 2:] - xyxy[:, None, :2]
+    # A box narrower than a few cells must still reach some.
+    reach = torch.maximum(sides, usual[:, None] / 2)
+    away = (((xyxy[:, None, :2] + xyxy[:, None, 2:]) / 2 - points) / reach).square().sum(-1)
+    misfit = (sides.prod(-1).sqrt() / usual).log().square()
+    return torch.exp(-4 * away - misfit)
+
+
 @torch.no_grad()
 def match_by_prediction(network: Network, logits: Tensor, offsets: Tensor, targets: Targets) -> Matches:
     """Of the anchors that fit a box, take those that already predict it best."""
-    fit, shortlist = anchor_fit(network, targets.xyxy).topk(min(_SHORTLIST, len(network.anchors)))
+    fits = (point_fit if network.anchor_free else anchor_fit)(network, targets.xyxy)
+    fit, shortlist = fits.topk(min(_SHORTLIST, len(network.anchors)))
     images = targets.image_ids[:, None]
     overlap = paired_iou(network.decode(offsets[images, shortlist], network.anchors[shortlist]), targets.xyxy[:, None])
     scores = network.scores(logits[images, shortlist])

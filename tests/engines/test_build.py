@@ -35,23 +35,17 @@ def test_a_real_fp16_plan_is_left_as_tensorrt_wrote_it(cli, shipped_onnx, tmp_pa
 
 
 def test_the_int8_engine_keeps_its_accuracy_on_real_photos(cli, shipped_onnx, real_data):
-    cli(
-        "build-engine",
-        shipped_onnx,
-        "--int8",
-        "--calib",
-        real_data / "voc2007-320",
-        "--device",
-        "cpu",
-        "-o",
-        "int8.onnx",
-    )
+    voc = real_data / "voc2007-320"
+    check = cli(
+        "build-engine", shipped_onnx, "--int8", "--calib", voc, "--device", "cpu", "-o", "int8.onnx", "--json"
+    ).json["check"]
+    assert (check["measure"], check["images"]) == ("labels", 200) and check["drop_interval"][0] <= check["drop"]
     fp32, int8 = (
-        cli("eval", model, "--data", real_data / "voc2007-320", "--json").json["map"]
+        cli("eval", model, "--data", voc, "--metric", "voc", "--json").json["map"]
         for model in (shipped_onnx, "int8.onnx")
     )
     assert fp32 >= 0.52
-    assert int8 > fp32 - 0.015
+    assert int8 > fp32 - 0.01
     assert cost_of(cli, "int8.onnx") == cost_of(cli, shipped_onnx)
 
 

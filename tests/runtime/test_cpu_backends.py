@@ -2,10 +2,18 @@ import os
 import platform
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from edgedet import Detector
+from edgedet.engines import int8
+from edgedet.engines.calibration_set import CalibrationSet
+from edgedet.engines.request import BuildRequest
+from edgedet.graph.cpu_front import with_fast_front
+from edgedet.runtime.agreement import TOLERANCES, compare_detections
+from edgedet.runtime.frame import read_frames
+from edgedet.runtime.onnx_backend import OnnxBackend
 from tests.support import PHOTOS, assert_same_boxes
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="OpenVINO is installed on x86-64 only")
@@ -62,3 +70,21 @@ for frames in (500, 10_000):
         int, subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split()
     )
     assert (after - before) * 4096 < 2e6
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_the_fast_front_changes_no_result_and_leaves_no_float_pass_over_the_pixels(shipped_model, precision):
+    photos = list(PHOTOS.values())
+    images = CalibrationSet(photos, photos)
+    model = (
+        int8.quantise(shipped_model, BuildRequest(), images, int8.CPU)[0].graph
+        if precision == "int8"
+        else shipped_model
+    )
+    fast = replace(model, proto=with_fast_front(model.proto))
+    operators = [node.op_type for node in fast.proto.graph.node]
+    assert "AveragePool" not in operators and (operators[0] == "Cast") is (precision == "fp32")
+    pairs = [
+        (OnnxBackend(model).run(each), OnnxBackend(fast).run(each)) for each in read_frames(photos[:2], model.spec)
+    ]
+    assert compare_detections(pairs, model.spec, TOLERANCES[precision]).is_within(TOLERANCES[precision])

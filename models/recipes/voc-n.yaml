@@ -1,0 +1,7 @@
+# The run behind edgedet-n-voc, with --init dualnet-300-voc for the backbone. It is sized for a CPU.
+epochs: 28
+learning_rate: 0.003
+backbone_rate_scale: 0.15
+warmup_steps: 150
+freeze: ["backbone.[1-7]"]
+augmentation: {zoom: [0.6, 1.6], mosaic: 0.5, calm_end: 0.1}
