@@ -30,11 +30,12 @@ from edgedet.devices.cpu import cpu_name
 from edgedet.engines.build import build_engine
 from edgedet.engines.calibration_set import read_calibration_set
 from edgedet.engines.request import BuildRequest
+from edgedet.graph.onnx_file import INPUT, OUTPUTS
 from edgedet.graph.session import import_onnxruntime, usable_cores
 from edgedet.nets.deployed import Deployed
 from edgedet.nets.network import Network
 from edgedet.nets.weights import from_checkpoint, untrained_network
-from edgedet.runtime.backend import Backend
+from edgedet.runtime.backend import Backend, Tensors
 from edgedet.runtime.frame import read_frames, resize
 from edgedet.runtime.openvino_backend import import_openvino
 from edgedet.sources import Form, locate
@@ -56,8 +57,9 @@ class Peer(Backend):
     def __init__(self, run: RunNetwork, network: Network) -> None:
         self.spec, self._run, self._select = network.spec, run, Deployed(network).select
 
-    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
-        return [each.numpy() for each in self._select(*map(torch.from_numpy, self._run(as_tensor(pixels))))]
+    def execute(self, inputs: Tensors) -> Tensors:
+        chosen = self._select(*map(torch.from_numpy, self._run(as_tensor(inputs[INPUT]))))
+        return {name: each.numpy() for name, each in zip(OUTPUTS, chosen, strict=True)}
 
 
 def peers(network: Network, tensors: list[np.ndarray], work: Path) -> dict[str, RunNetwork]:

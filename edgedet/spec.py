@@ -54,6 +54,12 @@ class StoredRecord(Record):
         return cls.parse(fields, source)
 
 
+class GraphInput(Record):
+    name: str
+    shape: tuple[PositiveInt, ...]
+    dtype: str
+
+
 class ModelSpec(StoredRecord):
     architecture: str
     options: dict[str, str] = {}
@@ -63,7 +69,9 @@ class ModelSpec(StoredRecord):
     input_wh: tuple[PositiveInt, PositiveInt]
     network_wh: tuple[PositiveInt, PositiveInt] | None = None
     """Where the graph resizes its input itself, the size that it resizes to."""
-    resize: Literal["stretch"] = "stretch"
+    resize: Literal["stretch", "stretch-smooth", "letterbox"] = "stretch"
+    foreign_inputs: tuple[GraphInput, ...] | None = None
+    """Set for another tool's graph that was not imported. It can be counted, built and timed, and finds nothing."""
     anchors: AnchorShapes
     """Per feature map, each anchor's width and height as fractions of the input's."""
     offset_steps: tuple[PositiveFloat, PositiveFloat] = (0.1, 0.2)
@@ -76,3 +84,8 @@ class ModelSpec(StoredRecord):
     """Hashes of a few training labels, so that `eval` can tell when it is given training images."""
     precision: Precision = "fp32"
     batch: PositiveInt = 1
+
+    @property
+    def is_untrained(self) -> bool:
+        """Known to be: of a foreign graph, nobody can say."""
+        return not self.trained and self.foreign_inputs is None

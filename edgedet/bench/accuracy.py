@@ -15,6 +15,7 @@ from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
 from edgedet.metrics.scoring import TOP_BOXES, Scores, default_metric, score
 from edgedet.runtime.backend import Backend
+from edgedet.runtime.detector import Detector
 from edgedet.runtime.frame import EVAL_SCORE, resize, suppress
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ def evaluate_predictions(
 def detect_all(
     backend: Backend, dataset: Dataset, split: str | None, on_image: OnImage = lambda share: None
 ) -> ModelResults:
-    spec = backend.spec
+    spec = Detector(backend).spec  # which refuses a graph that gives no detections
     split = split or roles.default_scoring_split(dataset, spec.trained_on)
     samples = roles.with_images(dataset.select(split.split(",")))
     if not samples:

@@ -6,7 +6,9 @@ from pathlib import Path
 from edgedet import catalog
 from edgedet.checkpoint import Checkpoint
 from edgedet.export.api import as_onnx
+from edgedet.graph.as_it_is import cost_of
 from edgedet.graph.cost import Cost, count_cost
+from edgedet.graph.onnx_file import is_own, read_proto
 from edgedet.sidecar import Engine
 from edgedet.sources import Form, locate
 from edgedet.spec import ModelSpec
@@ -15,6 +17,9 @@ from edgedet.spec import ModelSpec
 def describe(model: str | Path, *, classes: int | None = None, size: str | None = None) -> tuple[ModelSpec, Cost]:
     """With `classes` or `size`, describe the model's architecture as it would be with those."""
     source = locate(model)
+    if source.form is Form.ONNX and not is_own(read_proto(source.path)) and classes is None:
+        model_as_is = as_onnx(source, size, foreign=True)
+        return model_as_is.spec, cost_of(model_as_is)
     if classes is not None or size:
         spec = catalog.default_spec(str(model)) if source.form is Form.ARCHITECTURE else describe(model)[0]
         own_size = "x".join(str(round(side / catalog.input_scale(spec))) for side in spec.network_wh or spec.input_wh)

@@ -30,8 +30,7 @@ from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.session import usable_cores
 from edgedet.runtime import timing, trtexec_backend
 from edgedet.runtime.backend import Backend
-from edgedet.runtime.detector import Detector
-from edgedet.runtime.frame import resize, resize_all
+from edgedet.runtime.network_alone import feed
 from edgedet.runtime.trtexec_backend import TrtexecBackend
 from edgedet.sources import locate
 
@@ -43,6 +42,7 @@ _MOST_PROFILE_RUNS = 30
 _DRIFT = 0.1
 _NOISY_P90 = 1.25
 _WHOLE_FRAME = "a decoded image to final boxes (resize, network, NMS); not capture, decoding, drawing or warm-up"
+_NETWORK_ALONE = "the network alone, on a ready tensor; NOT resize, normalisation, decoding, NMS or warm-up"
 _ON_THE_GPU = "copy in, network and copy out, by trtexec's CUDA events; NOT resize, NMS, capture or warm-up"
 
 
@@ -100,7 +100,7 @@ def benchmark_on(
             subjects.append(prepare(str(model), request, backend, target))
             stack.enter_context(closing(subjects[-1].backend))
         here = [each for each in subjects if not isinstance(each.backend, TrtexecBackend)]
-        times = iter(timing.time_frames([Detector(each.backend) for each in here], frames, runs))
+        times = iter(timing.time_frames([each.backend for each in here], frames, runs))
         results = []
         for subject in subjects:
             if isinstance(subject.backend, TrtexecBackend):
@@ -121,11 +121,9 @@ def _details(subject: Subject, backend: str | None, frame: np.ndarray, profile_r
     """What is measured apart from the timing, so as not to disturb it."""
     runner, details = subject.backend, dict[str, object]()
     if profile_runs:
-        times = runner.profile(
-            resize_all([frame] * runner.spec.batch, runner.spec), min(profile_runs, _MOST_PROFILE_RUNS)
-        )
+        times = runner.profile(feed(runner.spec, frame), min(profile_runs, _MOST_PROFILE_RUNS))
         details["layers"] = profile_layers(times, subject.cost, runner.spec.batch)
-    if not isinstance(runner, TrtexecBackend):
+    if not (isinstance(runner, TrtexecBackend) or runner.spec.foreign_inputs):
         model = subject.runs_from.to_bytes() if isinstance(subject.runs_from, OnnxModel) else subject.runs_from
         details |= dict(measure_footprint(model, "cuda" if runner.gpu else "cpu", backend) or {})
     return details
@@ -137,15 +135,18 @@ def _in_process(backend: Backend, target: Target, frames: Sequence[np.ndarray], 
         jetson = target.machine.is_jetson
         # Meters take ten readings a second, so they get a steady run of their own.
         with meters.tegrastats_readings() if jetson else meters.nvml_readings() as readings:
-            ms_per_image = timing.keep_busy(Detector(backend), frames, ENERGY_SECONDS)
+            ms_per_image = timing.keep_busy(backend, frames, ENERGY_SECONDS)
         source, mode = (meters.TEGRASTATS, power_mode(target.shell)) if jetson else (meters.NVML, None)
         used = energy.summarise(readings, source, ms_per_image, mode) if readings or mode else None
-    return _Measured(_WHOLE_FRAME, dict(zip(timing.STAGES, times.stages_ms.T, strict=True)), times.gpu_ms, used)
+    stages = dict(zip(timing.STAGES, times.stages_ms.T, strict=True))
+    if backend.spec.foreign_inputs:
+        return _Measured(_NETWORK_ALONE, {"network": stages["network"]}, times.gpu_ms, used)
+    return _Measured(_WHOLE_FRAME, stages, times.gpu_ms, used)
 
 
 def _through_trtexec(backend: TrtexecBackend, target: Target, frame: np.ndarray, runs: int) -> _Measured:
     jetson = target.machine.is_jetson
-    times = backend.time(resize(frame, backend.spec), runs, ENERGY_SECONDS if jetson else 0)
+    times = backend.time(feed(backend.spec, frame), runs, ENERGY_SECONDS if jetson else 0)
     ms_per_image = times.ms_between_runs / backend.spec.batch
     used = (
         energy.summarise(times.readings, meters.TEGRASTATS, ms_per_image, power_mode(target.shell)) if jetson else None
@@ -161,12 +162,12 @@ def _through_trtexec(backend: TrtexecBackend, target: Target, frame: np.ndarray,
 def _result(subject: Subject, target: Target, dataset: Dataset | None, measured: _Measured) -> Result:
     backend, spec, sidecar = subject.backend, subject.backend.spec, subject.sidecar
     whole = np.sum(list(measured.stages_ms.values()), axis=0)
-    scored = evaluate(backend, dataset) if dataset and spec.trained else None
+    scored = evaluate(backend, dataset) if dataset and not spec.is_untrained else None
     return Result(
         model=subject.model,
         architecture=spec.architecture,
         input_wh=spec.input_wh,
-        trained=spec.trained,
+        trained=None if spec.foreign_inputs else spec.trained,
         device=("cuda" if target.device == "cpu" else target.device) if backend.gpu else "cpu",
         hardware=(target.machine.gpu or backend.gpu) if backend.gpu else f"{cpu_name()}, {usable_cores()} cores",
         host=target.shell.host,

@@ -31,7 +31,8 @@ class Result(Record):
     model: str
     architecture: str
     input_wh: tuple[int, int]
-    trained: bool
+    trained: bool | None
+    """None for a foreign graph."""
     device: str
     hardware: str
     host: str | None = None

@@ -9,7 +9,8 @@ from edgedet.engines.gpu import open_engine
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
-from edgedet.graph.cost import Cost, count_cost
+from edgedet.graph.as_it_is import cost_of
+from edgedet.graph.cost import Cost
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.runtime.backend import Backend
 from edgedet.runtime.loading import onnx_backend, open_backend
@@ -35,8 +36,8 @@ def prepare(model: str, request: BuildRequest, backend: str | None, target: Targ
         _require_as_asked(model, engine.sidecar.spec, request)
         runner = open_engine(engine, target) if on_gpu and not backend else open_backend(model, request.device, backend)
         return Subject(model, runner, engine.sidecar.cost, model, engine.sidecar)
-    exported = as_onnx(source)
-    cost, device = count_cost(exported.proto), "cuda" if on_gpu else "cpu"
+    exported = as_onnx(source, request.size, foreign=True)
+    cost, device = cost_of(exported), "cuda" if on_gpu else "cpu"
     if (exported.spec.precision == "int8" or exported.spec.batch > 1) and not target.shell.host:  # a CPU engine
         _require_as_asked(model, exported.spec, request)
         return Subject(model, onnx_backend(exported, request.device or "cpu", backend), cost, model)

@@ -21,7 +21,7 @@ def _energy(result: Result, template: str, field: str) -> str:
 
 _ROWS: dict[str, Callable[[Result], str]] = {
     "Whole frame, p50": lambda r: f"{r.latency_ms.p50:.2f} ms" if "resize" in r.stages_ms else "",
-    "GPU part only, p50": lambda r: "" if "resize" in r.stages_ms else f"{r.latency_ms.p50:.2f} ms",
+    "Network alone, p50": lambda r: "" if "resize" in r.stages_ms else f"{r.latency_ms.p50:.2f} ms",
     "  p90 / p99": lambda r: f"{r.latency_ms.p90:.2f} / {r.latency_ms.p99:.2f} ms",
     "Batch": lambda r: f"{r.batch} ({r.latency_ms.p50 / r.batch:.2f} ms each)" if r.batch > 1 else "",
     "FPS": lambda r: f"{r.fps:.1f}",
@@ -39,7 +39,7 @@ _ROWS: dict[str, Callable[[Result], str]] = {
     "Peak memory": lambda r: f"{r.peak_memory_mb:.0f} MB" if r.peak_memory_mb else "",
     "Parameters": lambda r: f"{r.parameters:,}",
     "Multiply-Adds": lambda r: f"{r.macs:,}",
-    "Weights": lambda r: "trained" if r.trained else "UNTRAINED",
+    "Weights": lambda r: {True: "trained", False: "UNTRAINED", None: "unknown"}[r.trained],
     "Precision": lambda r: r.precision.upper(),
     "  by layer": lambda r: ", ".join(f"{count} {name}" for name, count in (r.layer_precisions or {}).items()),
     "DLA": lambda r: "" if r.dla_core is None else f"core {r.dla_core}",
@@ -50,7 +50,7 @@ _ROWS: dict[str, Callable[[Result], str]] = {
     "  on": lambda r: r.paper.hardware if r.paper else "",
 }
 _LAYERS_SHOWN = 15
-_HEADLINES = ("Whole frame, p50", "GPU part only, p50", "FPS")
+_HEADLINES = ("Whole frame, p50", "Network alone, p50", "FPS")
 
 
 def render(report: Report) -> Group:

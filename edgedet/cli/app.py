@@ -7,7 +7,21 @@ from collections.abc import Callable
 
 import typer
 
-from edgedet.cli import bench, build_engine, bundle, data, demo, doctor, evaluate, export, info, models, predict, train
+from edgedet.cli import (
+    bench,
+    build_engine,
+    bundle,
+    data,
+    demo,
+    doctor,
+    evaluate,
+    export,
+    import_model,
+    info,
+    models,
+    predict,
+    train,
+)
 from edgedet.cli.console import MessageHandler, print_error
 from edgedet.errors import EdgedetError
 
@@ -18,6 +32,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "data": data.data,
     "train": train.train,
     "export": export.export,
+    "import": import_model.import_model,
     "build-engine": build_engine.build_engine,
     "bundle": bundle.bundle,
     "bench": bench.bench,

@@ -18,6 +18,7 @@ def bench(
     backend: options.Backend = None,
     batch: options.Batch = 1,
     dla: options.Dla = None,
+    size: options.DynamicSize = None,
     images: Annotated[Path | None, Option(help="Images to time on. Default: the sample photos.")] = None,
     data: Annotated[Path | None, Option(help="Labelled images, to report accuracy too.")] = None,
     runs: Annotated[int, Option(min=1, max=10_000_000, help="Timed frames per model.")] = 200,
@@ -30,7 +31,9 @@ def bench(
     from edgedet.engines.request import BuildRequest
 
     with progress_bar("Building") as on_progress:
-        request = BuildRequest(options.precision(fp16, int8), device, calib, host, batch, dla, on_progress, max_drop)
+        request = BuildRequest(
+            options.precision(fp16, int8), device, calib, host, batch, dla, on_progress, max_drop, size
+        )
         report = benchmark(models, request, backend=backend, images=images, data=data, runs=runs, profile=profile)
     if as_json:
         print_json(report)

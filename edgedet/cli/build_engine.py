@@ -18,6 +18,7 @@ def build_engine(
     host: options.Host = None,
     batch: options.Batch = 1,
     dla: options.Dla = None,
+    size: options.DynamicSize = None,
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
@@ -26,12 +27,15 @@ def build_engine(
     from edgedet.engines.request import BuildRequest
 
     with progress_bar("Building") as on_progress:
-        request = BuildRequest(options.precision(fp16, int8), device, calib, host, batch, dla, on_progress, max_drop)
+        request = BuildRequest(
+            options.precision(fp16, int8), device, calib, host, batch, dla, on_progress, max_drop, size
+        )
         result = build.build_engine(model, request, output)
     if as_json:
         print_json(result)
         return
-    say(f"Wrote {result.path}: {result.precision.upper()} for {result.device}{'' if result.trained else ', UNTRAINED'}")
+    mark = ", UNTRAINED" if result.trained is False else ""
+    say(f"Wrote {result.path}: {result.precision.upper()} for {result.device}{mark}")
     if result.check:
         say(f"Its graph against FP32: {result.check}.")
     if result.device != "cpu":

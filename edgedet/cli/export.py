@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -10,7 +9,7 @@ from edgedet.cli.console import print_json, say
 def export(
     model: options.Model,
     output: options.Output = None,
-    images: Annotated[Path | None, Option(help="Your own images to check on, beside the sample photos.")] = None,
+    images: options.CheckImages = None,
     frame_size: Annotated[
         str | None, Option(metavar="WxH", help="Take a camera's frames whole, and resize in the graph.")
     ] = None,

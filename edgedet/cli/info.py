@@ -25,7 +25,7 @@ def info(
     rows = [
         [
             layer.name,
-            f"{layer.kernel[0]}x{layer.kernel[1]}/{layer.stride[0]}",
+            f"{'x'.join(map(str, layer.kernel))}/{layer.stride[0]}",
             "x".join(map(str, layer.output_chw)),
             f"{layer.parameters:,}",
             f"{layer.macs:,}",
@@ -33,10 +33,14 @@ def info(
         for layer in cost.layers
     ]
     print_table(["Layer", "Kernel", "Output", "Parameters", "Multiply-Adds"], rows)
-    (width, height), weights = spec.input_wh, "trained" if spec.trained else "UNTRAINED"
-    say(f"{spec.architecture}, {weights}, {spec.precision.upper()}, {width}x{height} input")
-    say(f"{len(spec.classes)} classes: {', '.join(spec.classes)}")
-    say(f"{cost.parameters:,} parameters and {cost.macs:,} Multiply-Adds (convolutions, with batch norm folded)")
+    if spec.foreign_inputs:
+        inputs = (f"{each.name}, {each.dtype} {each.shape}" for each in spec.foreign_inputs)
+        say(f"Not imported. It takes {'; '.join(inputs)}")
+    else:
+        (width, height), weights = spec.input_wh, "trained" if spec.trained else "UNTRAINED"
+        say(f"{spec.architecture}, {weights}, {spec.precision.upper()}, {width}x{height} input")
+        say(f"{len(spec.classes)} classes: {', '.join(spec.classes)}")
+    say(f"{cost.parameters:,} parameters and {cost.macs:,} Multiply-Adds (convolutions and matrix products)")
     if floor:
         floors = ", ".join(f"{name.upper()} {ms:.2f} ms" for name, ms in floor.floor_ms.items())
         say(f"Floor on the {floor.device}: {floors}")

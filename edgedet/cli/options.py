@@ -21,6 +21,8 @@ Dla = Annotated[int | None, Option(metavar="CORE", help="Run on this DLA core of
 Output = Annotated[Path | None, Option("--output", "-o", help="The file to write. Default: named after MODEL.")]
 ImageFolder = Annotated[Path | None, Option("--images", help="Where the images are, if not with the labels.")]
 Size = Annotated[str | None, Option(metavar="WxH", help="The image size that the backbone sees.")]
+DynamicSize = Annotated[str | None, Option("--size", metavar="WxH", help="Fixes a foreign ONNX file's dynamic input.")]
+CheckImages = Annotated[Path | None, Option(help="Your own images to check on, beside the sample photos.")]
 Fp16 = Annotated[bool, Option("--fp16", help="Half precision.")]
 Int8 = Annotated[bool, Option("--int8", help="Calibrated 8-bit integers; needs --calib.")]
 MaxDrop = Annotated[float, Option(min=0, max=100, help="The mAP points that INT8 may lose.")]

@@ -84,6 +84,11 @@ class TensorRT:
         return self._since(8, 5)
 
     @property
+    def has_int64(self) -> bool:
+        """Before, the parser narrows it to 32 bits."""
+        return self._since(10)
+
+    @property
     def pins_layers(self) -> bool:
         """trtexec has --layerPrecisions."""
         return self._since(8, 4)

@@ -1,6 +1,7 @@
 """Any earlier form of a model to an engine."""
 
 import logging
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,10 +18,10 @@ from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
 from edgedet.files import write_whole
+from edgedet.graph import foreign
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.portability import with_batch
 from edgedet.runtime.agreement import Agreement
-from edgedet.runtime.detector import Detector
 from edgedet.runtime.loading import cpu_backend
 from edgedet.runtime.timing import time_frames
 from edgedet.sources import locate
@@ -36,7 +37,8 @@ class BuildResult:
     path: Path
     device: str
     precision: Precision
-    trained: bool
+    trained: bool | None
+    """None for a foreign graph."""
     check: Agreement | None
     """The lowered graph against FP32."""
     checked_on_gpu: str | None = None
@@ -49,7 +51,7 @@ class BuildResult:
 
 def build_engine(model: str | Path, request: BuildRequest, output: Path | None = None) -> BuildResult:
     source = locate(model)
-    exported = as_onnx(source)
+    exported = as_onnx(source, request.size, foreign=True)
     with open_target(request.device, request.host) as target:
         return build_from_onnx(exported, request, target, source.output(output, engine_ending(request, target)))
 
@@ -62,6 +64,8 @@ def build_from_onnx(
     model: OnnxModel, request: BuildRequest, target: Target, path: Path, *, race: bool = True
 ) -> BuildResult:
     """With `race`, an INT8 engine is timed against the best precision above it."""
+    if model.spec.foreign_inputs:
+        model = _buildable(model, request, target)
     if model.spec.precision != "fp32" or model.spec.batch != 1:
         raise EdgedetError(f"{model.source} is already an engine for the CPU. Give the exported ONNX file.")
     if request.precision == "int8" and request.calib is None and model.spec.trained:
@@ -83,6 +87,15 @@ def build_from_onnx(
     return result
 
 
+def _buildable(model: OnnxModel, request: BuildRequest, target: Target) -> OnnxModel:
+    if request.precision == "int8" or target.device == "cpu" or model.spec.precision != "fp32":
+        raise EdgedetError(
+            f"{model.source} was not written by edgedet. As it is, an FP32 file builds for TensorRT in FP32 or FP16. "
+            f"For INT8 or the CPU, import it first: {shlex.join(['edgedet', 'import', model.source])}"
+        )
+    return replace(model, proto=foreign.simplified(model.proto, model.source, keep_ends=True))
+
+
 def _for_cpu(
     model: OnnxModel, request: BuildRequest, images: CalibrationSet, target: Target, path: Path, race: bool
 ) -> BuildResult:
@@ -95,8 +108,9 @@ def _for_cpu(
     result = BuildResult(path, "cpu", request.precision, model.spec.trained, check)
     if not race:
         return result
-    detectors = [Detector(cpu_backend(each)) for each in (model, engine)]
-    before, after = time_frames(detectors, [read_image(catalog.sample_photos()[0])], runs=10)
+    before, after = time_frames(
+        [cpu_backend(model), cpu_backend(engine)], [read_image(catalog.sample_photos()[0])], runs=10
+    )
     return replace(result, speedup=float(np.median(before.whole_ms) / np.median(after.whole_ms)), speedup_over="fp32")
 
 
@@ -109,7 +123,7 @@ def _for_gpu(
         path,
         target.device,
         request.precision,
-        model.spec.trained,
+        None if model.spec.foreign_inputs else model.spec.trained,
         check,
         built.checked_on_gpu,
         built.layer_precisions,

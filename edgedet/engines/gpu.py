@@ -19,9 +19,9 @@ from edgedet.errors import EdgedetError
 from edgedet.graph.cost import count_cost
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.runtime.agreement import INTEGER, ON_A_GPU, Agreement, compare_detections, compare_scores
-from edgedet.runtime.detector import Detector
 from edgedet.runtime.engine_outputs import layer_facts
-from edgedet.runtime.frame import read_frames, resize
+from edgedet.runtime.frame import read_frames
+from edgedet.runtime.network_alone import compare_outputs, feed
 from edgedet.runtime.onnx_backend import OnnxBackend
 from edgedet.runtime.tensorrt_backend import TensorRTBackend
 from edgedet.runtime.timing import time_frames
@@ -83,8 +83,8 @@ def network_ms(engine: Engine, target: Target) -> float:
     photo = read_image(catalog.sample_photos()[0])
     with closing(open_engine(engine, target, uploaded=True)) as backend:
         if isinstance(backend, TrtexecBackend):
-            return float(np.median(backend.time(resize(photo, backend.spec), _TIMED_RUNS).stages_ms.sum(axis=1)))
-        return float(np.median(time_frames([Detector(backend)], [photo], _TIMED_RUNS)[0].gpu_ms))
+            return float(np.median(backend.time(feed(backend.spec, photo), _TIMED_RUNS).stages_ms.sum(axis=1)))
+        return float(np.median(time_frames([backend], [photo], _TIMED_RUNS)[0].gpu_ms))
 
 
 def _require_dla(request: BuildRequest, target: Target) -> None:
@@ -128,11 +128,14 @@ def _verified(
 ) -> Engine:
     request.on_progress(None, "Comparing the engine with the ONNX file")
     tolerance = INTEGER if request.precision == "int8" else ON_A_GPU
-    frames = read_frames(images.check[: _MOST_TRTEXEC_CHECKS if target.trtexec else _MOST_CHECKS], model.spec)
+    photos = images.check[: _MOST_TRTEXEC_CHECKS if target.trtexec else _MOST_CHECKS]
     with closing(open_engine(engine, target, uploaded=True)) as backend:
-        expected = OnnxBackend(model)
-        pairs = ((expected.run(frame), backend.run(frame)) for frame in frames)
-        check = compare_detections(pairs, model.spec, tolerance) if model.spec.trained else compare_scores(pairs)
+        expected, spec = OnnxBackend(model), model.spec
+        pairs = ((expected.run(frame), backend.run(frame)) for frame in read_frames(photos, spec))
+        if spec.foreign_inputs:
+            check = compare_outputs(expected, backend, photos)
+        else:
+            check = compare_detections(pairs, spec, tolerance) if spec.trained else compare_scores(pairs)
         advice = "Try a higher precision, and report this with the output of `edgedet doctor`."
         check.require(tolerance, f"On the {backend.gpu}, the engine differs from {model.source}", advice)
         facts = layer_facts(backend.inspect(), on_dla=request.dla_core is not None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import onnx
 
+from edgedet import catalog
 from edgedet.devices.tensorrt import TensorRT
 from edgedet.engines.calibration_set import CalibrationSet
 from edgedet.engines.int8 import TENSORRT, quantise
@@ -14,6 +15,7 @@ from edgedet.errors import EdgedetError
 from edgedet.graph import portability, structure
 from edgedet.graph.int8_tensorrt import dynamic_ranges, with_fp16_between
 from edgedet.graph.onnx_file import OnnxModel, opset_of
+from edgedet.graph.opsets import first_opset
 from edgedet.runtime.agreement import Agreement
 
 
@@ -39,9 +41,14 @@ def lower(
     if "fp16" in lowered.flags and tensorrt.pins_layers:
         lowered = replace(lowered, pinned=tuple(portability.decoding_nodes(graph)))
     elif "fp16" in lowered.flags:  # nothing can keep this engine from decoding in FP16, so the host decodes
+        if model.spec.architecture not in catalog.architectures():
+            raise EdgedetError(
+                f"{tensorrt} cannot be kept from decoding the boxes of {model.source} in FP16, which would move them. "
+                "Build it in FP32, or fine-tune one of edgedet's own models, whose boxes the host can decode."
+            )
         graph, anchors = portability.without_decoding(graph)
         lowered = replace(lowered, host_anchors=anchors)
-    if not tensorrt.takes_uint8:
+    if not tensorrt.takes_uint8 and not model.spec.foreign_inputs:
         graph, lowered = portability.with_float_input(graph), replace(lowered, input_dtype="float32")
     onnx.checker.check_model(graph.proto)
     require_portable(graph, tensorrt)
@@ -79,8 +86,9 @@ def portability_faults(model: OnnxModel, tensorrt: TensorRT) -> list[str]:
     graph, faults = model.proto.graph, []
     if (opset := opset_of(model.proto)) > tensorrt.newest_opset:
         faults.append(f"it has opset {opset}, and the newest it takes is {tensorrt.newest_opset}")
-    if missing := sorted({node.op_type for node in graph.node if not tensorrt.has_operator(node.op_type)}):
-        faults.append(f"it lacks the operator {', '.join(missing)}")
+    operators = sorted({node.op_type for node in graph.node})
+    if missing := [op for op in operators if not tensorrt.has_operator(op) or first_opset(op) > tensorrt.newest_opset]:
+        faults.append(f"it needs a newer TensorRT for the operator {', '.join(missing)}")
     values = structure.constants(graph)
     counts = [values[node.input[1]].item() for node in graph.node if node.op_type == "TopK" and node.input[1] in values]
     if max(counts, default=0) > tensorrt.largest_top_k:

@@ -8,6 +8,7 @@ from edgedet.graph import fp16
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.runtime.agreement import TOLERANCES, Agreement, compare_detections, compare_heads, head_outputs
 from edgedet.runtime.frame import read_frames
+from edgedet.runtime.network_alone import compare_outputs
 from edgedet.runtime.onnx_backend import OnnxBackend
 
 _MOST_FOR_FP16, _MOST_FOR_RANGE = 100, 8
@@ -26,7 +27,9 @@ def require_fp16_range(model: OnnxModel, images: CalibrationSet) -> None:
 
 def checked(model: OnnxModel, lowered: OnnxModel, images: Sequence[Path], advice: str) -> Agreement:
     spec, precision = model.spec, lowered.spec.precision
-    if spec.trained:
+    if spec.foreign_inputs:
+        agreement = compare_outputs(OnnxBackend(model), OnnxBackend(lowered), images)
+    elif spec.trained:
         expected, actual = OnnxBackend(model), OnnxBackend(lowered)
         pairs = ((expected.run(frame), actual.run(frame)) for frame in read_frames(images, spec))
         agreement = compare_detections(pairs, spec, TOLERANCES[precision])

@@ -24,6 +24,8 @@ class BuildRequest:
     on_progress: OnProgress = lambda share, doing: None
     max_drop: float = DEFAULT_MAX_DROP
     """The mAP points that INT8 may lose."""
+    size: str | None = None
+    """For a foreign graph whose input is dynamic."""
 
     def command(self, model: str) -> str:
         """The same build, for whichever GPU it is typed at."""
@@ -31,6 +33,7 @@ class BuildRequest:
             "--calib": self.calib,
             "--batch": self.batch if self.batch > 1 else None,
             "--max-drop": None if self.max_drop == DEFAULT_MAX_DROP else self.max_drop,
+            "--size": self.size,
             "--dla": self.dla_core,
             "--device": "rtx" if self.device == "rtx" else None,
         }

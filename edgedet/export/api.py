@@ -14,8 +14,9 @@ from edgedet.data.images import find_images
 from edgedet.errors import EdgedetError, has_extra, require_extra
 from edgedet.export.shipping import RECORDING_TOLERANCE, compare_with_recording
 from edgedet.files import write_whole
+from edgedet.graph.as_it_is import as_it_is
 from edgedet.graph.frame_size import with_frame_size
-from edgedet.graph.onnx_file import OnnxModel
+from edgedet.graph.onnx_file import OnnxModel, is_own, read_proto
 from edgedet.graph.shipped import load_shipped
 from edgedet.runtime.agreement import EXACT, ON_A_GPU, Agreement, compare_detections, compare_scores
 from edgedet.runtime.frame import read_frames, resize
@@ -54,12 +55,20 @@ def export(
     return ExportResult(path, exported.spec.trained, check)
 
 
-def as_onnx(source: Source) -> OnnxModel:
-    """Read an ONNX file, or export an earlier form in memory."""
+def as_onnx(source: Source, size: str | None = None, *, foreign: bool = False) -> OnnxModel:
+    """Read an ONNX file, or export an earlier form in memory. With `foreign`, anyone's file will do, at `size`."""
     if source.form is Form.PLAN:
         raise EdgedetError(f"{source.path} is already an engine. Give the ONNX file that it was built from.")
-    if source.form is Form.ONNX:
-        return OnnxModel.read(source.path)
+    proto = read_proto(source.path) if source.form is Form.ONNX else None
+    if proto and foreign and not is_own(proto):
+        return as_it_is(proto, catalog.parse_size(size) if size else None, str(source.path))
+    if size:
+        raise EdgedetError(
+            f"The input of {source.path} is fixed. --size is for another tool's ONNX file; "
+            "an architecture takes NAME:size=WxH."
+        )
+    if proto:
+        return OnnxModel.of(proto, source.path)
     return load_shipped(source.path) if source.form is Form.SHIPPED else _checked(source, [])[0]
 
 

@@ -1,6 +1,7 @@
 """Half precision for the body of a graph. Decoding stays FP32: above 1024, FP16 holds no fraction of a pixel."""
 
 import numpy as np
+import onnx
 from onnx import NodeProto, TensorProto
 
 from edgedet.errors import CheckFailedError
@@ -10,26 +11,37 @@ from edgedet.graph.structure import make_node
 
 
 def to_fp16(model: OnnxModel) -> OnnxModel:
+    """The graph's inputs and outputs keep their types."""
     proto = model.copy()
-    values, body = structure.constants(proto.graph), structure.body(proto.graph)
-    halved = {name for node in body for name in node.output}
+    values, body, floats = structure.constants(proto.graph), structure.body(proto.graph), structure.floats(proto)
+    in_body, ends = {node.output[0] for node in body}, {each.name for each in proto.graph.output}
+    halved = {name: f"{name}.fp16" if name in ends else name for node in body for name in node.output if name in floats}
     nodes: list[NodeProto] = []
-    widened = set()
+    done: set[str] = set()
+
+    def cast(source: str, name: str, to: int) -> str:
+        if name not in done:
+            done.add(name)
+            nodes.append(make_node("Cast", [source], name, to=to))
+        return name
+
     for node in proto.graph.node:
-        in_body = node.output[0] in halved
-        if in_body and node.op_type == "Cast":
-            node.attribute[0].i = TensorProto.FLOAT16
-        for place, name in enumerate(node.input):
-            # Resize's scales are FP32 whatever it resizes.
-            if in_body and name in values and values[name].dtype == np.float32 and node.op_type != "Resize":
+        is_half = node.output[0] in in_body
+        if is_half and node.op_type == "Cast" and node.output[0] in halved:
+            next(each for each in node.attribute if each.name == "to").i = TensorProto.FLOAT16
+        # Resize's scales are FP32 whatever it resizes.
+        for place, name in enumerate(node.input[:1] if node.op_type == "Resize" else node.input):
+            if name in halved:
+                node.input[place] = halved[name] if is_half else cast(halved[name], f"{name}.fp32", TensorProto.FLOAT)
+            elif is_half and name in values and values[name].dtype == np.float32:
                 node.input[place] = f"{name}.fp16"
                 values[node.input[place]] = _halve(values[name], node, model)
-            elif not in_body and name in halved:
-                node.input[place] = f"{name}.fp32"
-                if name not in widened:
-                    widened.add(name)
-                    nodes.append(make_node("Cast", [name], node.input[place], to=TensorProto.FLOAT))
+            elif is_half and name in floats:
+                node.input[place] = cast(name, f"{name}.fp16", TensorProto.FLOAT16)
+        node.output[:] = [halved.get(name, name) for name in node.output]
         nodes.append(node)
+    for name in sorted(ends & halved.keys()):
+        cast(halved[name], name, TensorProto.FLOAT)
     return OnnxModel(structure.rebuilt(proto, nodes, values), model.spec.replace(precision="fp16"), model.source)
 
 
@@ -43,17 +55,18 @@ def emulated(model: OnnxModel) -> OnnxModel:
         name: v.astype(np.float32) if v.dtype == np.float16 else v
         for name, v in structure.constants(proto.graph).items()
     }
-    halved = {node.output[0] for node in structure.body(proto.graph)}
+    typed = onnx.shape_inference.infer_shapes(proto).graph.value_info
+    halved = {each.name for each in typed if each.type.tensor_type.elem_type == TensorProto.FLOAT16}
     nodes = []
     for node in proto.graph.node:
         nodes.append(node)
-        name = node.output[0]
-        if node.op_type == "Cast" and name in halved:
-            node.attribute[0].i = TensorProto.FLOAT
-        elif name in halved:
-            node.output[0] = f"{name}.exact"
-            nodes.append(make_node("Cast", [node.output[0]], f"{name}.rounded", to=TensorProto.FLOAT16))
-            nodes.append(make_node("Cast", [f"{name}.rounded"], name, to=TensorProto.FLOAT))
+        if node.op_type == "Cast" and node.output[0] in halved:
+            next(each for each in node.attribute if each.name == "to").i = TensorProto.FLOAT
+        for place, name in enumerate(node.output):
+            if name in halved:
+                node.output[place] = f"{name}.exact"
+                nodes.append(make_node("Cast", [node.output[place]], f"{name}.rounded", to=TensorProto.FLOAT16))
+                nodes.append(make_node("Cast", [f"{name}.rounded"], name, to=TensorProto.FLOAT))
     return OnnxModel(structure.rebuilt(proto, nodes, values), model.spec, model.source)
 
 

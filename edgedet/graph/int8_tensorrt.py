@@ -9,7 +9,7 @@ from onnx import NodeProto
 from edgedet.graph import fp16, structure
 from edgedet.graph.calibration import Ranges
 from edgedet.graph.int8_layout import Layer, tensors_of
-from edgedet.graph.onnx_file import OnnxModel
+from edgedet.graph.onnx_file import OnnxModel, opset_of
 from edgedet.graph.structure import make_node
 
 _TYPED_OPSET, _TYPED_IR_VERSION = 19, 9  # the first whose Q/DQ takes FP16
@@ -47,8 +47,8 @@ def to_tensorrt_int8(model: OnnxModel, layers: Collection[Layer], ranges: Ranges
 
 def with_fp16_between(quantised: OnnxModel) -> OnnxModel:
     """For typed builders, which would otherwise run all that is not INT8 in FP32."""
-    proto = onnx.version_converter.convert_version(quantised.proto, _TYPED_OPSET)
-    proto.ir_version = _TYPED_IR_VERSION
+    proto = onnx.version_converter.convert_version(quantised.proto, max(_TYPED_OPSET, opset_of(quantised.proto)))
+    proto.ir_version = max(_TYPED_IR_VERSION, proto.ir_version)
     halved = fp16.to_fp16(OnnxModel(proto, quantised.spec, quantised.source))
     return OnnxModel(halved.proto, quantised.spec, quantised.source)
 

@@ -4,6 +4,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
+from edgedet import catalog
+from edgedet.errors import EdgedetError
 from edgedet.graph import structure
 from edgedet.graph.onnx_file import OUTPUTS, OnnxModel
 
@@ -12,6 +14,10 @@ UNDECODED_OUTPUTS = ("box_offsets", "anchor_ids")
 
 def with_batch(model: OnnxModel, batch: int) -> OnnxModel:
     """The exported graph names its batch size only at its ends, and in Resize."""
+    if batch == 1:
+        return model
+    if model.spec.architecture not in catalog.architectures():
+        raise EdgedetError(f"{model.source} comes from another tool, whose graph fixes its batch. Leave out --batch.")
     proto = model.copy()
     values = structure.constants(proto.graph)
     for tensor in (*proto.graph.input, *proto.graph.output):
@@ -59,9 +65,6 @@ def without_decoding(model: OnnxModel) -> tuple[OnnxModel, np.ndarray]:
 
 def decoding_nodes(model: OnnxModel) -> list[str]:
     """The names of the nodes after the last convolutions that give one FP32 tensor."""
-    graph = onnx.shape_inference.infer_shapes(model.proto).graph
-    floats = {
-        each.name for each in (*graph.value_info, *graph.output) if each.type.tensor_type.elem_type == TensorProto.FLOAT
-    }
+    graph, floats = model.proto.graph, structure.floats(model.proto)
     floats -= {node.output[0] for node in structure.body(graph)}
     return [node.name for node in graph.node if len(node.output) == 1 and node.output[0] in floats]

@@ -12,6 +12,9 @@ import onnx
 from edgedet.errors import EdgedetError
 from edgedet.graph.overflow import adds_exactly
 
+# These write operators or shapes that suit ONNX Runtime, and not an old TensorRT.
+_NOT_FOR_OTHERS = {"MatMulAddFusion", "GeluFusionL1", "LayerNormFusionL1"}
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -38,12 +41,19 @@ def _int8_is_exact() -> bool:
 
 
 def open_session(
-    model_bytes: bytes, source: str, providers: list[Any] | None = None, profile_to: Path | None = None
+    model_bytes: bytes,
+    source: str,
+    providers: list[Any] | None = None,
+    profile_to: Path | None = None,
+    simplify_to: Path | None = None,
 ) -> Any:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     if profile_to:
         options.enable_profiling, options.profile_file_prefix = True, str(profile_to / "profile")
+    if simplify_to:  # the basic level writes standard operators only
+        options.optimized_model_filepath = str(simplify_to)
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.log_severity_level = 4  # failures come back as exceptions
     if usable_cores() < (os.cpu_count() or 1):  # left alone, it starts a thread per core of the whole machine
         options.intra_op_num_threads = usable_cores()
@@ -53,7 +63,11 @@ def open_session(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
         return onnxruntime.InferenceSession(
-            model_bytes, options, providers=providers or ["CPUExecutionProvider"], enable_fallback=False
+            model_bytes,
+            options,
+            providers=providers or ["CPUExecutionProvider"],
+            enable_fallback=False,
+            disabled_optimizers=_NOT_FOR_OTHERS if simplify_to else None,
         )
     except Exception as error:  # its exceptions share no narrower base
         raise EdgedetError(f"ONNX Runtime cannot load {source}: {error}") from error

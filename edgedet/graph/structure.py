@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, numpy_helper
 
+PRODUCTS = ("MatMul", "Gemm")
+
 
 def ancestors(graph: GraphProto, tensors: Iterable[str]) -> list[NodeProto]:
     """The nodes that these tensors depend on, in running order."""
@@ -20,8 +22,12 @@ def ancestors(graph: GraphProto, tensors: Iterable[str]) -> list[NodeProto]:
 
 
 def body(graph: GraphProto) -> list[NodeProto]:
-    """The convolutions and all that feeds them. The rest is decoding, which keeps its precision."""
-    return ancestors(graph, [node.output[0] for node in graph.node if node.op_type == "Conv"])
+    """The layers with weights and all that feeds them. The rest is decoding, which keeps its precision."""
+    stored = {tensor.name for tensor in graph.initializer}
+    weighted = (
+        node for node in graph.node if node.op_type == "Conv" or (node.op_type in PRODUCTS and node.input[1] in stored)
+    )
+    return ancestors(graph, [node.output[0] for node in weighted])
 
 
 def consumers(nodes: Iterable[NodeProto]) -> dict[str, list[NodeProto]]:
@@ -69,6 +75,13 @@ def with_outputs(proto: ModelProto, names: Sequence[str]) -> ModelProto:
         graph=GraphProto(input=proto.graph.input, output=outputs),
     )
     return rebuilt(frame, proto.graph.node, constants(proto.graph))
+
+
+def floats(proto: ModelProto) -> set[str]:
+    """The FP32 tensors that are computed or fed."""
+    graph = onnx.shape_inference.infer_shapes(proto).graph
+    tensors = (*graph.input, *graph.value_info, *graph.output)
+    return {each.name for each in tensors if each.type.tensor_type.elem_type == onnx.TensorProto.FLOAT}
 
 
 def shapes(proto: ModelProto) -> dict[str, tuple[int, ...]]:

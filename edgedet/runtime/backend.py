@@ -1,14 +1,17 @@
 """What every way of running a graph offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from edgedet.errors import EdgedetError
+from edgedet.graph.onnx_file import INPUT, OUTPUTS
 from edgedet.runtime.frame import Candidates
 from edgedet.spec import ModelSpec
+
+Tensors = Mapping[str, np.ndarray]
 
 
 class LayerTime(NamedTuple):
@@ -32,22 +35,23 @@ class Backend(ABC):
         return self.run_batch(pixels)[0]
 
     def run_batch(self, pixels: np.ndarray) -> list[Candidates]:
-        """Take up to `spec.batch` images. The arrays returned are the caller's to keep."""
+        """Take up to `spec.batch` images."""
         count = len(pixels)
         if count < self.spec.batch:
             pixels = np.pad(pixels, [(0, self.spec.batch - count), (0, 0), (0, 0), (0, 0)])
-        xyxy, scores, class_ids = self._execute(pixels)
+        xyxy, scores, class_ids = map(self.execute({INPUT: pixels}).__getitem__, OUTPUTS)
+        class_ids = class_ids.astype(np.int32, copy=False)  # trtexec prints them as it prints floats
         return [Candidates(xyxy[row], scores[row], class_ids[row]) for row in range(count)]
 
     @abstractmethod
-    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
-        """Boxes, scores and class ids for a full batch."""
+    def execute(self, inputs: Tensors) -> Tensors:
+        """Run the graph once. The arrays returned are the caller's to keep."""
 
     def last_gpu_ms(self) -> float | None:
         """The latest run between two CUDA events, copies included."""
         return None
 
-    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
+    def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
         """Each layer's mean time on a full batch."""
         raise EdgedetError(f"--profile works with onnxruntime on the CPU, openvino and tensorrt; not with {self.name}.")
 

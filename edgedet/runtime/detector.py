@@ -38,6 +38,11 @@ class Detector:
                 raise EdgedetError(f"{name} must be between 0 and 1, not {value}.")
         self._backend: Backend | None = model if isinstance(model, Backend) else open_backend(model, device, backend)
         self.spec = self._backend.spec
+        if self.spec.foreign_inputs:
+            raise EdgedetError(
+                "This engine was built from a file that was not imported, so its outputs are unknown. "
+                "Run `edgedet import` on the ONNX file, and build the engine from what that writes."
+            )
         self.score, self.iou = score, self.spec.nms_iou if iou is None else iou
         # A Detector that is dropped unclosed must not keep GPU memory. A backend that was lent stays its owner's.
         self._free = weakref.finalize(self, (lambda: None) if model is self._backend else self._backend.close)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from edgedet.data.images import read_image
 from edgedet.detections import Detections
@@ -16,6 +17,7 @@ from edgedet.spec import ModelSpec
 
 DEFAULT_SCORE = 0.25
 EVAL_SCORE = 0.01
+_LETTERBOX_GREY = 114
 
 
 class Candidates(NamedTuple):
@@ -34,8 +36,22 @@ def resize(bgr: np.ndarray, spec: ModelSpec) -> np.ndarray:
 def resize_all(images: Sequence[np.ndarray], spec: ModelSpec) -> np.ndarray:
     pixels = np.empty((len(images), spec.input_wh[1], spec.input_wh[0], 3), np.uint8)
     for bgr, row in zip(images, pixels, strict=True):
-        cv2.resize(bgr, spec.input_wh, row, interpolation=cv2.INTER_LINEAR)
+        if spec.resize == "letterbox":
+            left, top, width, height, _ = _letterbox(spec.input_wh, (bgr.shape[1], bgr.shape[0]))
+            row[:top] = row[top + height :] = row[:, :left] = row[:, left + width :] = _LETTERBOX_GREY
+            cv2.resize(bgr, (width, height), row[top : top + height, left : left + width])
+        elif spec.resize == "stretch-smooth":
+            row[:] = Image.fromarray(bgr).resize(spec.input_wh, Image.Resampling.BILINEAR)
+        else:
+            cv2.resize(bgr, spec.input_wh, row)
     return pixels
+
+
+def _letterbox(input_wh: tuple[int, int], image_wh: tuple[int, int]) -> tuple[int, int, int, int, float]:
+    """Left, top, width and height of the image inside the input, and its scale."""
+    scale = min(input_wh[0] / image_wh[0], input_wh[1] / image_wh[1])
+    width, height = (max(1, round(side * scale)) for side in image_wh)
+    return (input_wh[0] - width) // 2, (input_wh[1] - height) // 2, width, height, scale
 
 
 def read_frames(images: Iterable[Path], spec: ModelSpec) -> Iterator[np.ndarray]:
@@ -68,5 +84,6 @@ def suppress(
 @lru_cache(maxsize=64)
 def _to_image(rule: str, input_wh: tuple[int, int], image_wh: tuple[int, int]) -> np.ndarray:
     """For a box's four numbers: where the image starts in the input, image pixels per input pixel, and its end."""
-    gain = np.divide(image_wh, input_wh)
-    return np.tile(np.array([(0, 0), gain, image_wh], np.float32), 2)
+    left, top, _, _, scale = _letterbox(input_wh, image_wh)
+    rows = [(left, top), (1 / scale,) * 2] if rule == "letterbox" else [(0, 0), np.divide(image_wh, input_wh)]
+    return np.tile(np.array([*rows, image_wh], np.float32), 2)

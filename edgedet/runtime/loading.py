@@ -34,7 +34,7 @@ _BACKENDS = {
 
 def open_backend(model: str | Path, device: str | None = None, backend: str | None = None) -> Backend:
     opened = _open(model, device, backend)
-    if not opened.spec.trained:
+    if opened.spec.is_untrained:
         log.warning("%s is untrained: it is for measuring speed, and its boxes mean nothing.", model)
     return opened
 

@@ -5,15 +5,14 @@ import re
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from edgedet.graph.int8_layout import ACTIVATIONS
-from edgedet.graph.onnx_file import INPUT, OUTPUTS, OnnxModel
+from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.session import open_session
-from edgedet.runtime.backend import Backend, LayerTime
+from edgedet.runtime.backend import Backend, LayerTime, Tensors
 
 
 class OnnxBackend(Backend):
@@ -22,16 +21,17 @@ class OnnxBackend(Backend):
     def __init__(self, model: OnnxModel) -> None:
         self.spec, self._model = model.spec, model
         self._session = open_session(model.proto.SerializeToString(), model.source)
+        self._outputs = [each.name for each in model.proto.graph.output]
         self.version = sys.modules["onnxruntime"].__version__
 
-    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
-        return self._session.run(OUTPUTS, {INPUT: pixels})
+    def execute(self, inputs: Tensors) -> Tensors:
+        return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
 
-    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
+    def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
         with tempfile.TemporaryDirectory() as folder:
             session = open_session(self._model.proto.SerializeToString(), self._model.source, profile_to=Path(folder))
             for _ in range(runs + 1):
-                session.run(OUTPUTS, {INPUT: pixels})
+                session.run(None, inputs)
             events = json.loads(Path(session.end_profiling()).read_bytes())
         by_layer = defaultdict(list)
         for event in events:

@@ -3,16 +3,13 @@
 import sys
 import threading
 import warnings
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from edgedet.devices.cuda import Gpu
 from edgedet.errors import EdgedetError
-from edgedet.graph.onnx_file import INPUT, OUTPUTS, OnnxModel
+from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.session import import_onnxruntime, open_session
-from edgedet.runtime.backend import Backend
+from edgedet.runtime.backend import Backend, Tensors
 
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
 SWAP_COMMAND = "pip uninstall -y onnxruntime onnxruntime-gpu && pip install onnxruntime-gpu"
@@ -34,6 +31,7 @@ class OnnxGpuBackend(Backend):
         except BaseException:
             self._gpu.close()
             raise
+        self._outputs = [each.name for each in model.proto.graph.output]
         self.version = sys.modules["onnxruntime"].__version__
 
     def _open(self, model: OnnxModel, provider: str) -> Any:
@@ -52,9 +50,9 @@ class OnnxGpuBackend(Backend):
             )
         return session
 
-    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+    def execute(self, inputs: Tensors) -> Tensors:
         with self._lock, self._gpu.current(), self._gpu.timed():
-            return self._session.run(OUTPUTS, {INPUT: pixels})
+            return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
 
     def last_gpu_ms(self) -> float:
         return self._gpu.last_ms()

@@ -2,19 +2,17 @@
 
 import sys
 import threading
-from collections.abc import Sequence
 from functools import cache
 from types import ModuleType
 from typing import Any
 
-import numpy as np
 import onnx
 
 from edgedet.errors import EdgedetError
 from edgedet.graph.cpu_front import with_fast_front
-from edgedet.graph.onnx_file import OUTPUTS, OnnxModel
+from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.overflow import adds_exactly
-from edgedet.runtime.backend import Backend, LayerTime
+from edgedet.runtime.backend import Backend, LayerTime, Tensors
 
 # Left to itself it runs FP32 graphs in bf16 wherever the CPU can.
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
@@ -55,21 +53,22 @@ class OpenVinoBackend(Backend):
     def __init__(self, model: OnnxModel) -> None:
         if model.spec.precision == "int8" and not int8_is_exact():
             raise EdgedetError("This CPU has no VNNI, so OpenVINO's INT8 would overflow. Use --backend onnxruntime.")
-        self.spec, self._model, self._lock = model.spec, model, threading.Lock()
+        self.spec, self._source, self._lock = model.spec, model.source, threading.Lock()
+        self._proto = model.proto if model.spec.foreign_inputs else with_fast_front(model.proto)
         self.version = import_openvino().__version__.partition("-")[0]
-        self._request = _compiled(with_fast_front(model.proto), model.source).create_infer_request()
-        self._outputs = [self._request.get_tensor(name) for name in OUTPUTS]
+        self._request = _compiled(self._proto, model.source).create_infer_request()
+        self._outputs = [each.name for each in model.proto.graph.output]
 
-    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+    def execute(self, inputs: Tensors) -> Tensors:
         with self._lock:
-            self._request.infer(pixels, share_inputs=True, share_outputs=True)
-            return [tensor.data.copy() for tensor in self._outputs]
+            outputs = self._request.infer(inputs, share_inputs=True)
+        return dict(zip(self._outputs, outputs.to_tuple(), strict=True))
 
-    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
-        compiled = _compiled(with_fast_front(self._model.proto), self._model.source, PERF_COUNT="YES")
+    def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
+        compiled = _compiled(self._proto, self._source, PERF_COUNT="YES")
         request = compiled.create_infer_request()
         for _ in range(runs):
-            request.infer(pixels)
+            request.infer(inputs)
         facts = {
             node.get_friendly_name(): node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops()
         }

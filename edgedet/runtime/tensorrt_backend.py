@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -13,14 +12,22 @@ from edgedet.devices.cuda import Buffer, Gpu
 from edgedet.devices.tensorrt import import_tensorrt
 from edgedet.errors import EdgedetError
 from edgedet.graph.onnx_file import INPUT
-from edgedet.runtime.backend import Backend, LayerTime
+from edgedet.runtime.backend import Backend, LayerTime, Tensors
 from edgedet.runtime.engine_outputs import decoded, layer_times
 from edgedet.sidecar import Engine
 
 log = logging.getLogger(__name__)
 
 # trt.nptype is broken by newer NumPy.
-_DTYPES = {"FLOAT": np.float32, "HALF": np.float16, "INT32": np.int32, "INT64": np.int64, "UINT8": np.uint8}
+_DTYPES = {
+    "FLOAT": np.float32,
+    "HALF": np.float16,
+    "INT32": np.int32,
+    "INT64": np.int64,
+    "UINT8": np.uint8,
+    "INT8": np.int8,
+    "BOOL": np.bool_,
+}
 _loggers: dict[ModuleType, Any] = {}
 
 
@@ -37,6 +44,7 @@ class TensorRTBackend(Backend):
         self._runtime = self._engine = self._context = None
         self._buffers: dict[str, Buffer] = {}
         self._sidecar, self.spec = engine.sidecar, engine.sidecar.spec
+        self._inputs = [each.name for each in self.spec.foreign_inputs] if self.spec.foreign_inputs else [INPUT]
         try:
             self._gpu = Gpu()  # before any TensorRT object, some of which crash where there is no GPU
         except EdgedetError as error:
@@ -67,7 +75,7 @@ class TensorRTBackend(Backend):
             shape, dtype = tuple(loaded.get_tensor_shape(name)), _DTYPES[loaded.get_tensor_dtype(name).name]
             self._buffers[name] = self._gpu.allocate(shape, dtype)
             context.set_tensor_address(name, self._buffers[name].device)
-        self._outputs = {name: buffer for name, buffer in self._buffers.items() if name != INPUT}
+        self._outputs = {name: buffer for name, buffer in self._buffers.items() if name not in self._inputs}
         with self._gpu.timed():  # TensorRT's first run allocates, which a capture may not
             self._enqueue()
         self._replay = self._gpu.record(self._enqueue)
@@ -75,17 +83,19 @@ class TensorRTBackend(Backend):
             log.info("This engine cannot be captured as a CUDA graph, so its layers are launched one by one.")
 
     def _enqueue(self) -> None:
-        self._gpu.upload(self._buffers[INPUT])
+        for name in self._inputs:
+            self._gpu.upload(self._buffers[name])
         if not (self._context and self._context.execute_async_v3(self._gpu.stream)):
             raise EdgedetError("TensorRT could not run the engine; its messages are above.")
         for buffer in self._outputs.values():
             self._gpu.download(buffer)
 
-    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+    def execute(self, inputs: Tensors) -> Tensors:
         with self._lock:
             if not self._buffers:
                 raise EdgedetError("This engine is closed.")
-            np.copyto(self._buffers[INPUT].host, pixels)
+            for name, values in inputs.items():
+                np.copyto(self._buffers[name].host, values)
             with self._gpu.current(), self._gpu.timed():
                 (self._replay or self._enqueue)()
             return decoded({name: buffer.host.copy() for name, buffer in self._outputs.items()}, self._sidecar)
@@ -93,14 +103,14 @@ class TensorRTBackend(Backend):
     def last_gpu_ms(self) -> float:
         return self._gpu.last_ms()
 
-    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
+    def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
         trt, totals = self._trt, defaultdict[str, float](float)
 
         class Profiler(trt.IProfiler):  # type: ignore[name-defined]
             def report_layer_time(self, layer_name: str, ms: float) -> None:
                 totals[layer_name] += ms / runs
 
-        self._execute(pixels)
+        self.execute(inputs)
         with self._lock, self._gpu.current():
             assert self._engine
             context = self._engine.create_execution_context()  # one of its own: a profiler cannot be taken off again

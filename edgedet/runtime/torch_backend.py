@@ -1,14 +1,12 @@
 """Runs a network in PyTorch, in FP32, on the device its weights are on."""
 
-from collections.abc import Sequence
-
-import numpy as np
 import torch
 
 from edgedet.errors import EdgedetError
+from edgedet.graph.onnx_file import INPUT, OUTPUTS
 from edgedet.nets.deployed import Deployed
 from edgedet.nets.network import Network
-from edgedet.runtime.backend import Backend
+from edgedet.runtime.backend import Backend, Tensors
 
 
 def torch_device(on_gpu: bool | None) -> str:
@@ -33,13 +31,13 @@ class TorchBackend(Backend):
             self._events = (torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True))
 
     @torch.no_grad()
-    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+    def execute(self, inputs: Tensors) -> Tensors:
         if self._events:
             self._events[0].record()
-        outputs = [output.cpu().numpy() for output in self._module(torch.from_numpy(pixels).to(self._device))]
+        outputs = [output.cpu().numpy() for output in self._module(torch.from_numpy(inputs[INPUT]).to(self._device))]
         if self._events:
             self._events[1].record()
-        return outputs
+        return dict(zip(OUTPUTS, outputs, strict=True))
 
     def last_gpu_ms(self) -> float | None:
         if not self._events:

@@ -13,8 +13,7 @@ from edgedet.devices.energy import Reading
 from edgedet.devices.shell import Finished, OnLine
 from edgedet.devices.target import Target
 from edgedet.errors import EdgedetError
-from edgedet.graph.onnx_file import INPUT
-from edgedet.runtime.backend import Backend, LayerTime
+from edgedet.runtime.backend import Backend, LayerTime, Tensors
 from edgedet.runtime.engine_outputs import decoded, layer_times
 from edgedet.sidecar import Engine
 
@@ -69,9 +68,9 @@ class TrtexecBackend(Backend):
         if not uploaded:
             target.shell.put(plan_name(engine), engine.plan)
 
-    def _execute(self, pixels: np.ndarray) -> Sequence[np.ndarray]:
+    def execute(self, inputs: Tensors) -> Tensors:
         self._run(
-            pixels,
+            inputs,
             [
                 "--warmUp=0",
                 "--duration=0",
@@ -86,16 +85,15 @@ class TrtexecBackend(Backend):
             )
             for each in self._fetch("outputs.json")
         }
-        xyxy, scores, class_ids = decoded(outputs, self._engine.sidecar)
-        return xyxy, scores, class_ids.astype(np.int32)
+        return decoded(outputs, self._engine.sidecar)
 
     def inspect(self) -> bytes | None:
         """After a run."""
         return self._target.shell.get("layers.json")
 
-    def profile(self, pixels: np.ndarray, runs: int) -> list[LayerTime]:
+    def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
         self._run(
-            pixels,
+            inputs,
             [
                 "--warmUp=200",
                 "--duration=0",
@@ -108,14 +106,14 @@ class TrtexecBackend(Backend):
             {row["name"]: row["averageMs"] for row in self._fetch("profile.json") if "name" in row}, self.inspect()
         )
 
-    def time(self, pixels: np.ndarray, runs: int, least_seconds: int = 0) -> TrtexecTimes:
+    def time(self, inputs: Tensors, runs: int, least_seconds: int = 0) -> TrtexecTimes:
         flags = [
             f"--warmUp={_WARM_UP_MS}",
             f"--duration={least_seconds}",
             f"--iterations={runs}",
             "--exportTimes=times.json",
         ]
-        output = self._run(pixels.repeat(self.spec.batch, axis=0), flags, metered=self._target.machine.is_jetson)
+        output = self._run(inputs, flags, metered=self._target.machine.is_jetson)
         timed = self._fetch("times.json")
         if self._tensorrt.exports_warm_up:
             timed = [run for run in timed if run["startComputeMs"] >= _WARM_UP_MS]
@@ -127,12 +125,15 @@ class TrtexecBackend(Backend):
         warm = readings[round(len(readings) * _WARM_UP_MS / (_WARM_UP_MS + span)) :]
         return TrtexecTimes(np.array([[run[key] for key in STAGES.values()] for run in timed]), span / len(timed), warm)
 
-    def _run(self, pixels: np.ndarray, flags: list[str], *, metered: bool = False) -> str:
+    def _run(self, inputs: Tensors, flags: list[str], *, metered: bool = False) -> str:
         sidecar = self._engine.sidecar
-        self._target.shell.put("input.raw", pixels.astype(sidecar.input_dtype).tobytes())
+        files = {name: f"input{place}.raw" for place, name in enumerate(inputs)}
+        for name, values in inputs.items():
+            self._target.shell.put(files[name], self._as_the_engine_takes(values).tobytes())
         flags = [
             f"--loadEngine={plan_name(self._engine)}",
-            f"--loadInputs={INPUT}:input.raw",
+            "--loadInputs="
+            + ",".join(f"'{name}':{file}" if ":" in name else f"{name}:{file}" for name, file in files.items()),
             *self._tensorrt.trtexec_run_flags,
             *flags,
         ]
@@ -143,6 +144,11 @@ class TrtexecBackend(Backend):
         self.gpu = self._target.machine.gpu or named.get("Selected Device", self.gpu)
         self.sm = named.get("Compute Capability", self.sm)
         return output
+
+    def _as_the_engine_takes(self, values: np.ndarray) -> np.ndarray:
+        if not self.spec.foreign_inputs:
+            return values.astype(self._engine.sidecar.input_dtype)
+        return values.astype(np.int32) if values.dtype == np.int64 and not self._tensorrt.has_int64 else values
 
     def _fetch(self, name: str) -> list[dict]:
         written = self._target.shell.get(name) or b""

@@ -3,7 +3,6 @@ import itertools
 import numpy as np
 import pytest
 
-from edgedet import Detector
 from edgedet.bench import measure
 from edgedet.runtime import timing
 from edgedet.runtime.backend import Backend
@@ -26,13 +25,13 @@ def test_warm_up_is_left_out(monkeypatch):
     class SlowAtFirst(Backend):
         spec, now, costs = small_spec(), 0.0, itertools.chain([5.0, 1.0], itertools.repeat(0.002))
 
-        def _execute(self, pixels):
+        def execute(self, inputs):
             self.now += next(self.costs)
-            return np.zeros((1, 1, 4), np.float32), np.zeros((1, 1), np.float32), np.zeros((1, 1), np.int32)
+            return {"boxes": np.zeros((1, 1, 4)), "scores": np.zeros((1, 1)), "class_ids": np.zeros((1, 1))}
 
     backend = SlowAtFirst()
     monkeypatch.setattr(timing.time, "perf_counter", lambda: backend.now)
-    (times,) = timing.time_frames([Detector(backend)], [blank()], 30)
+    (times,) = timing.time_frames([backend], [blank()], 30)
     np.testing.assert_allclose(times.stages_ms, [[0, 2, 0]] * 30, atol=1e-6)
 
 

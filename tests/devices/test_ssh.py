@@ -48,7 +48,7 @@ def test_bench_builds_once_and_reuses_the_timing_cache(cli, board, quick_onnx):
     board.become("orin-nano")
     for was_built in (True, False):
         shown = cli("bench", quick_onnx, "--host", "board", "--runs", 5)
-        assert "GPU part only" in shown.out and "Whole frame" not in shown.out
+        assert "Network alone" in shown.out and "Whole frame" not in shown.out
         assert ("Building" in shown.err) is was_built
     cli("build-engine", quick_onnx, "--host", "board", "-o", OUTPUT)
     assert read_plan(OUTPUT.read_bytes())[0]["timings"] == "timed;"

@@ -147,7 +147,9 @@ def test_a_parser_error_names_the_layer(with_gpu, cli, quick_onnx):
     onnx.save(proto, "odd.onnx")
     assert cli("build-engine", "odd.onnx").refused(f"its Einsum layer '{node.name}'", "No importer")
     with_gpu("8.6")
-    assert cli("build-engine", "odd.onnx").refused("TensorRT 8.6.1 cannot build", "lacks the operator Einsum")
+    assert cli("build-engine", "odd.onnx").refused(
+        "TensorRT 8.6.1 cannot build", "newer TensorRT for the operator Einsum"
+    )
 
 
 def test_bench_on_a_desktop_gpu_has_cuda_events_and_nvml_energy(with_gpu, cli, quick_onnx, monkeypatch):

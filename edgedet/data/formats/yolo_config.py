@@ -51,6 +51,10 @@ def read_config(labels: Labels) -> Config:
     return config
 
 
+def read_names(file: Path) -> dict[int, str]:
+    return (_from_yaml(file) if file.suffix.lower() in YAML_SUFFIXES else _from_list(file)).names
+
+
 def assign_splits(labels: Labels, config: Config) -> None:
     """Each entry is a folder of images or a list file."""
     folders = {sample.image.parent for sample in labels.samples if sample.image}
@@ -91,7 +95,9 @@ def _read_yaml(file: Path) -> dict[str, Any]:
 
 def _from_yaml(file: Path) -> Config:
     settings = _read_yaml(file)
-    names = settings["names"]
+    names = settings.get("names")
+    if not isinstance(names, list | dict):
+        raise EdgedetError("names must be a list of class names, or map each number to one")
     numbered = {str(place): name for place, name in enumerate(names)} if isinstance(names, list) else names
     if not all(key.isdecimal() and isinstance(name, str) for key, name in numbered.items()):
         raise EdgedetError("names must be a list of class names, or map each number to one")

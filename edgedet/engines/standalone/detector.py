@@ -94,15 +94,16 @@ class Detector:
     def __call__(self, image: Any) -> Detections:
         """Take a path, a PIL image or a BGR uint8 array."""
         bgr, size = as_bgr(image), self.spec["input_wh"]
-        outputs = self._run(cv2.resize(bgr, tuple(size), interpolation=cv2.INTER_LINEAR))
+        pixels, origin, scale = resize(bgr, *size, self.spec["resize"])
+        outputs = self._run(pixels)
         xyxy, scores, class_ids = self._boxes(outputs), outputs["scores"], outputs["class_ids"]
         if not (np.isfinite(scores).all() and np.isfinite(xyxy).all()):
             raise EdgedetError("The engine gave NaN or infinite outputs.")
-        xyxy = xyxy.clip(0, size * 2)
-        rows = np.flatnonzero((scores >= self.score) & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1))
+        rows = np.flatnonzero(scores >= self.score)
         rows = rows[suppress(xyxy[rows], class_ids[rows], self.iou)]
-        in_image = xyxy[rows] * (bgr.shape[1::-1] * 2) / (size * 2)
-        return Detections(in_image.astype(np.float32), scores[rows], class_ids[rows], self.classes)
+        in_image = ((xyxy[rows] - origin * 2) / (scale * 2)).clip(0, bgr.shape[1::-1] * 2).astype(np.float32)
+        found = Detections(in_image, scores[rows], class_ids[rows], self.classes)
+        return found[(in_image[:, 2:] > in_image[:, :2]).all(axis=1)]
 
     def _run(self, pixels: np.ndarray) -> dict:
         with self._on_gpu():
@@ -196,6 +197,22 @@ def as_bgr(image: Any) -> np.ndarray:
         if image.shape[2:] == (3,)
         else cv2.cvtColor(image, cv2.COLOR_BGRA2BGR if image.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
     )
+
+
+def resize(bgr: np.ndarray, width: int, height: int, rule: str) -> tuple:
+    """The pixels, where the image starts in them, and its scale in x and y."""
+    scale = (width / bgr.shape[1], height / bgr.shape[0])
+    if rule == "stretch":
+        return cv2.resize(bgr, (width, height)), (0, 0), scale
+    if rule == "stretch-smooth":
+        from PIL import Image
+
+        return np.asarray(Image.fromarray(bgr).resize((width, height), Image.BILINEAR)), (0, 0), scale  # type: ignore
+    inner = [max(1, round(side * min(scale))) for side in bgr.shape[1::-1]]
+    left, top = (width - inner[0]) // 2, (height - inner[1]) // 2
+    pixels = np.full((height, width, 3), 114, np.uint8)
+    pixels[top : top + inner[1], left : left + inner[0]] = cv2.resize(bgr, tuple(inner))
+    return pixels, (left, top), (min(scale),) * 2
 
 
 def suppress(xyxy: np.ndarray, class_ids: np.ndarray, iou: float) -> List[int]:

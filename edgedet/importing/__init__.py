@@ -1,0 +1,1 @@
+"""Another tool's ONNX detector, wrapped into edgedet's self-contained form."""
