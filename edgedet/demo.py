@@ -16,8 +16,8 @@ from edgedet.engines.build import build_from_onnx, engine_ending
 from edgedet.engines.request import BuildRequest
 from edgedet.export.api import export
 from edgedet.graph.onnx_file import OnnxModel
+from edgedet.outputs.drawing import save_drawn
 from edgedet.runtime.detector import Detector
-from edgedet.runtime.drawing import save_drawn
 
 log = logging.getLogger(__name__)
 

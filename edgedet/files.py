@@ -13,13 +13,18 @@ def cache_folder() -> Path:
     return user_cache_path("edgedet")
 
 
+def draft_of(path: Path) -> Path:
+    """A hidden name beside it, to write under and then rename."""
+    return path.with_name(f".{uuid.uuid4().hex}.part")
+
+
 def write_whole(path: Path, content: bytes | str) -> None:
     write_together({path: content})
 
 
 def write_together(contents: dict[Path, bytes | str]) -> None:
     """Replace no file until all of them are safely on disk."""
-    drafts = {path: path.with_name(f".{uuid.uuid4().hex}.part") for path in contents}
+    drafts = {path: draft_of(path) for path in contents}
     try:
         for path, content in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -94,6 +94,7 @@ def benchmark_on(
         )
     dataset = read_usable_dataset(data) if data else None
     frames = [read_image(path) for path in (find_images(images) if images else catalog.sample_photos())[:_MOST_IMAGES]]
+    timed_on = f"{len(frames)} {f'images from {images}' if images else 'sample photos'}"
     with ExitStack() as stack:
         subjects = []
         for model in models:
@@ -108,13 +109,8 @@ def benchmark_on(
             else:
                 measured = _in_process(subject.backend, target, frames, next(times))
             details = _details(subject, backend, frames[0], runs if profile else 0)
-            results.append(_result(subject, target, dataset, measured).replace(**details))
-    return Report(
-        edgedet_version=version("edgedet"),
-        measured_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        images=f"{len(frames)} {f'images from {images}' if images else 'sample photos'}",
-        results=tuple(results),
-    )
+            results.append(_result(subject, target, dataset, measured, timed_on).replace(**details))
+    return Report(results=tuple(results))
 
 
 def _details(subject: Subject, backend: str | None, frame: np.ndarray, profile_runs: int) -> dict[str, object]:
@@ -159,10 +155,9 @@ def _through_trtexec(backend: TrtexecBackend, target: Target, frame: np.ndarray,
     )
 
 
-def _result(subject: Subject, target: Target, dataset: Dataset | None, measured: _Measured) -> Result:
+def _result(subject: Subject, target: Target, dataset: Dataset | None, measured: _Measured, images: str) -> Result:
     backend, spec, sidecar = subject.backend, subject.backend.spec, subject.sidecar
     whole = np.sum(list(measured.stages_ms.values()), axis=0)
-    scored = evaluate(backend, dataset) if dataset and not spec.is_untrained else None
     return Result(
         model=subject.model,
         architecture=spec.architecture,
@@ -178,7 +173,11 @@ def _result(subject: Subject, target: Target, dataset: Dataset | None, measured:
         dla_core=sidecar.dla_core if sidecar else None,
         gpu_fallback_layers=sidecar.gpu_fallback_layers if sidecar else None,
         batch=spec.batch,
+        edgedet_version=version("edgedet"),
+        measured_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        images=images,
         runs=len(whole),
+        percentiles_ms=np.percentile(whole, range(100)).round(4).tolist(),
         timed=measured.timed,
         latency_ms=Latency.of(whole),
         stages_ms={stage: Latency.of(column) for stage, column in measured.stages_ms.items()},
@@ -190,10 +189,13 @@ def _result(subject: Subject, target: Target, dataset: Dataset | None, measured:
         energy=measured.energy,
         noisy=_is_noisy(whole),
         warnings=_warnings(whole, measured.energy),
-        accuracy=Accuracy(metric=scored.metric, map=scored.map, split=scored.split, images=scored.images)
-        if scored
-        else None,
+        accuracy=_accuracy(backend, dataset) if dataset and not spec.is_untrained else None,
     )
+
+
+def _accuracy(backend: Backend, dataset: Dataset) -> Accuracy:
+    scored, name = evaluate(backend, dataset), dataset.path.absolute().name
+    return Accuracy(metric=scored.metric, map=scored.map, data=name, split=scored.split, images=scored.images)
 
 
 def _is_noisy(whole_ms: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """What a benchmark measured, and on what."""
 
 import numpy as np
+from pydantic import Field
 
 from edgedet.bench.layers import LayerProfile
 from edgedet.bench.papers import PaperFigure
@@ -23,8 +24,14 @@ class Latency(Record):
 class Accuracy(Record):
     metric: str
     map: float
+    data: str
     split: str
     images: int
+
+    @property
+    def basis(self) -> str:
+        """Only scores with the same one can be compared."""
+        return f"{self.metric} mAP on {self.data}, split {self.split}, {self.images} images"
 
 
 class Result(Record):
@@ -43,11 +50,16 @@ class Result(Record):
     dla_core: int | None = None
     gpu_fallback_layers: tuple[str, ...] | None = None
     batch: int = 1
+    edgedet_version: str
+    measured_at: str
+    images: str
     runs: int
     timed: str
     """What `latency_ms` includes and leaves out."""
     latency_ms: Latency
     """Of one batch."""
+    percentiles_ms: tuple[float, ...] = Field(max_length=100)
+    """From the 0th to the 99th."""
     stages_ms: dict[str, Latency]
     gpu_ms: Latency | None = None
     """The network and its copies, between CUDA events."""
@@ -64,9 +76,16 @@ class Result(Record):
     warnings: tuple[str, ...] = ()
     accuracy: Accuracy | None = None
 
+    @property
+    def scope(self) -> str:
+        return "whole frame" if "resize" in self.stages_ms else "network alone"
+
+    @property
+    def weights(self) -> str:
+        return {True: "trained", False: "UNTRAINED", None: "unknown"}[self.trained]
+
 
 class Report(StoredRecord):
-    edgedet_version: str
-    measured_at: str
-    images: str
-    results: tuple[Result, ...]
+    """Each result says all about itself, so reports merge by joining them."""
+
+    results: tuple[Result, ...] = Field(min_length=1)

@@ -1,6 +1,6 @@
 """A report for the terminal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from rich import box
 from rich.console import Group
@@ -39,7 +39,7 @@ _ROWS: dict[str, Callable[[Result], str]] = {
     "Peak memory": lambda r: f"{r.peak_memory_mb:.0f} MB" if r.peak_memory_mb else "",
     "Parameters": lambda r: f"{r.parameters:,}",
     "Multiply-Adds": lambda r: f"{r.macs:,}",
-    "Weights": lambda r: {True: "trained", False: "UNTRAINED", None: "unknown"}[r.trained],
+    "Weights": lambda r: r.weights,
     "Precision": lambda r: r.precision.upper(),
     "  by layer": lambda r: ", ".join(f"{count} {name}" for name, count in (r.layer_precisions or {}).items()),
     "DLA": lambda r: "" if r.dla_core is None else f"core {r.dla_core}",
@@ -54,16 +54,13 @@ _HEADLINES = ("Whole frame, p50", "Network alone, p50", "FPS")
 
 
 def render(report: Report) -> Group:
-    return render_results(report.results, report.images)
-
-
-def render_results(results: Sequence[Result], images: str) -> Group:
+    results = report.results
     columns = (Column(Text(result.model), justify="right", overflow="fold") for result in results)
     table = Table(Column(no_wrap=True), *columns, box=box.SIMPLE_HEAD)
     for title, cell in _ROWS.items():
         if any(cells := [cell(result) for result in results]):
             table.add_row(title, *map(Text, cells), style="bold" if title in _HEADLINES else None)
-    notes = [f"Timed: {result.timed}. {result.runs} runs on {images}." for result in results]
+    notes = [f"Timed: {result.timed}. {result.runs} runs on {result.images}." for result in results]
     notes += [f"Power is from {result.energy.source}." for result in results if result.energy]
     notes += [f"{r.paper.name} paper, {r.paper.where}: {r.paper.setting}. {r.paper.note}" for r in results if r.paper]
     warnings = [Text(f"{result.model}: {warning}", style="yellow") for result in results for warning in result.warnings]

@@ -20,6 +20,7 @@ from edgedet.cli import (
     info,
     models,
     predict,
+    report,
     train,
 )
 from edgedet.cli.console import MessageHandler, print_error
@@ -38,6 +39,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "bench": bench.bench,
     "eval": evaluate.evaluate,
     "predict": predict.predict,
+    "report": report.report,
     "doctor": doctor.doctor,
 }
 

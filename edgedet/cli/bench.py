@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from edgedet.cli import options
 from edgedet.cli.console import out, print_json, progress_bar
+from edgedet.errors import EdgedetError
 
 
 def bench(
@@ -23,13 +24,22 @@ def bench(
     data: Annotated[Path | None, Option(help="Labelled images, to report accuracy too.")] = None,
     runs: Annotated[int, Option(min=1, max=10_000_000, help="Timed frames per model.")] = 200,
     profile: Annotated[bool, Option("--profile", help="List the slowest layers too.")] = False,
+    reports: Annotated[
+        list[Path] | None, Option("--report", help="Write an .html page, or .md, .csv or .json; may be repeated.")
+    ] = None,
+    baseline: Annotated[Path | None, Option(metavar="OLD.json", help="Fail if slower or less accurate.")] = None,
+    max_slowdown: Annotated[float, Option(min=0, help="The percent by which p50 may pass the baseline's.")] = 10,
     as_json: options.Json = False,
 ) -> None:
     """Measure ms per image, FPS, parameters and Multiply-Adds, beside the paper's figure."""
     from edgedet.bench.measure import benchmark
+    from edgedet.bench.regression import regressions
     from edgedet.bench.table import render
     from edgedet.engines.request import BuildRequest
+    from edgedet.reports.runs import check_destinations, read_report, write_report
 
+    check_destinations(reports or [], [baseline] if baseline else [])
+    earlier = read_report(baseline) if baseline else None
     with progress_bar("Building") as on_progress:
         request = BuildRequest(
             options.precision(fp16, int8), device, calib, host, batch, dla, on_progress, max_drop, size
@@ -39,3 +49,6 @@ def bench(
         print_json(report)
     else:
         out.print(render(report))
+    write_report(report, reports or [])
+    if earlier and (found := regressions(report, earlier, max_slowdown, baseline)):
+        raise EdgedetError("\n".join([f"A regression against {baseline}:", *found]))

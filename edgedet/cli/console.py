@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,18 +19,25 @@ _LOG_EVERY_S = 30
 
 class MessageHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        messages.print(
-            record.getMessage(), style="yellow" if record.levelno >= logging.WARNING else None, soft_wrap=True
-        )
+        note(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)
 
 
 def say(text: str) -> None:
     """One line of a result, never broken, so that a path in it can be copied."""
-    out.print(text, soft_wrap=True)
+    out.print(printable(text), soft_wrap=True)
+
+
+def note(text: str, style: str | None = None) -> None:
+    messages.print(printable(text), style=style, soft_wrap=True)
+
+
+def printable(text: str) -> str:
+    """A class or a file may be named with codes that a terminal would act on."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
 
 
 def print_error(error: Exception) -> None:
-    messages.print(f"Error: {error}", style="red", soft_wrap=True)
+    note(f"Error: {error}", "red")
 
 
 def print_table(titles: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
@@ -43,7 +51,7 @@ def print_table(titles: Sequence[str], rows: Iterable[Sequence[str]], *, text_co
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD)
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     out.print(table)
 
 

@@ -14,7 +14,8 @@ def doctor(
     as_json: options.Json = False,
 ) -> None:
     """Say what is installed, what works, and how to mend what does not."""
-    from edgedet.bench.table import render_results
+    from edgedet.bench.report import Report
+    from edgedet.bench.table import render
     from edgedet.doctor import diagnose
 
     with progress_bar("Testing") as on_progress:
@@ -25,6 +26,6 @@ def doctor(
         for finding in diagnosis.findings:
             say(f"{finding.status:<7}{finding.name}: {finding.detail}".replace("\n", "\n" + " " * 9))
         if diagnosis.results:
-            out.print(render_results(diagnosis.results, "the sample photos"))
+            out.print(render(Report(results=tuple(diagnosis.results))))
     if any(finding.status == "broken" for finding in diagnosis.findings):
         raise Exit(1)

@@ -32,6 +32,7 @@ def evaluate(
         float | None, Option(min=0.01, max=1, help="The overlap that VOC counts as a hit. Default: 0.5.")
     ] = None,
     save_results: Annotated[Path | None, Option(help="Write the model's results in the metric's own format.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page of curves and mistakes.")] = None,
     device: options.Device = None,
     backend: options.Backend = None,
     as_json: options.Json = False,
@@ -42,22 +43,28 @@ def evaluate(
     from edgedet.bench import accuracy
     from edgedet.data import result_files
     from edgedet.data.reader import read_usable_dataset
+    from edgedet.data.results import read_results
     from edgedet.engines.cache import backend_for
     from edgedet.metrics.scoring import default_metric
+    from edgedet.reports import evaluation
 
+    if report:
+        evaluation.check_destination(report)
     dataset = read_usable_dataset(data, images, labels_optional=bool(save_results))
     chosen = metric.value if metric else default_metric(dataset.format)
-    if predictions:
-        _show(accuracy.evaluate_predictions(predictions, dataset, split, chosen, iou), as_json)
-        return
     if save_results:
         result_files.check_destination(save_results, chosen)
-    with closing(backend_for(str(model), device, backend)) as runner, progress_bar("Detecting") as on_image:
-        results = accuracy.detect_all(runner, dataset, split, on_image)
-    if save_results:
-        result_files.write_results(save_results, results, dataset, chosen, runner.spec.category_ids)
+    if predictions:
+        results = read_results(predictions, dataset, split)
+    else:
+        with closing(backend_for(str(model), device, backend)) as runner, progress_bar("Detecting") as on_image:
+            results = accuracy.detect_all(runner, dataset, split, on_image)
+        if save_results:
+            result_files.write_results(save_results, results, dataset, chosen, runner.spec.category_ids)
     if any(sample.labels for sample in results.samples) or not save_results:
-        _show(accuracy.score_results(results, dataset, chosen, iou), as_json)
+        _show(scores := accuracy.score_results(results, dataset, chosen, iou), as_json)
+        if report:
+            evaluation.write_evaluation(report, f"{model or predictions} on {data}", results, scores)
     elif as_json:
         print_json({"metric": chosen, "map": None, "per_class": {}, "images": len(results.samples)})
     else:

@@ -7,8 +7,22 @@ from typer import Argument, Option
 
 from edgedet.errors import EdgedetError
 
+
+def model_names(incomplete: str) -> list[str]:
+    """For the shell's completion, which offers files when no name fits."""
+    from edgedet import catalog
+
+    names = [*catalog.shipped_weights(), *catalog.architectures()]
+    return [name for name in names if incomplete and name.startswith(incomplete)]
+
+
 Model = Annotated[
-    str, Argument(metavar="MODEL", help="A checkpoint, ONNX file or engine; shipped weights; or an architecture.")
+    str,
+    Argument(
+        metavar="MODEL",
+        help="A checkpoint, ONNX file or engine; shipped weights; or an architecture.",
+        autocompletion=model_names,
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Device = Annotated[

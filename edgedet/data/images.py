@@ -1,5 +1,6 @@
 """Reading images. Sizes and pixels are both those of the upright picture, after EXIF rotation."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from edgedet.errors import EdgedetError
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"})
+MOST_PIXELS = 120_000_000
 ImageLike = str | Path | Image.Image | np.ndarray
 
 _TURN_UPRIGHT = {
@@ -22,7 +24,10 @@ _TURN_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM")  # of the rest, EPS would start Ghostscript
 _SIDEWAYS = (5, 6, 7, 8)
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MOST_PIXELS is the limit here
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -49,6 +54,11 @@ def as_bgr(image: ImageLike) -> np.ndarray:
     raise EdgedetError(f"An image must be a path, a PIL image or a BGR uint8 array, not {type(image).__name__}.")
 
 
+def require_size(name: object, width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise EdgedetError(f"{name} is {width}x{height}, over the limit of {MOST_PIXELS:,} pixels. Shrink it.")
+
+
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
 
@@ -66,11 +76,16 @@ def find_images(path: Path) -> list[Path]:
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as picture:
+        with Image.open(path, formats=_FORMATS) as picture:
+            require_size(path, *picture.size)
+            if picture.mode == "F":
+                raise EdgedetError(f"{path} holds floats, whose range is unknown. Save it with 8 or 16 bits.")
             yield picture
     except UnidentifiedImageError as error:
         raise EdgedetError(f"{path} is not an image, or its header is damaged.") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise EdgedetError(f"{path} is over the limit of {MOST_PIXELS:,} pixels. Shrink it.") from error
+    except (OSError, ValueError, SyntaxError) as error:
         raise EdgedetError(f"Cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from error
 
 

@@ -29,7 +29,7 @@ def paired_drop(
 def _mean_ap(rankings: Sequence[Ranking], weights: np.ndarray) -> np.ndarray:
     """For each row of `weights`, which says how many times each image was drawn."""
     total, classes = np.zeros(len(weights)), np.zeros(len(weights))
-    for hits, image_ids, objects in rankings:
+    for hits, _, image_ids, objects in rankings:
         drawn, to_find = weights[:, image_ids], weights @ objects
         precision = (drawn * hits).cumsum(axis=1) / np.maximum(drawn.cumsum(axis=1), 1)
         best_precision_from = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]

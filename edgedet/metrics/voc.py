@@ -16,6 +16,7 @@ class Ranking(NamedTuple):
     """One class's detections, best first."""
 
     hits: np.ndarray
+    scores: np.ndarray
     image_ids: np.ndarray
     objects: np.ndarray
     """How many there are to find in each image."""
@@ -47,12 +48,14 @@ def rank(
         row += np.bincount(class_ids[~sample.difficult & (class_ids >= 0)], minlength=len(classes))
         outcomes.append(_judge(sample, class_ids, detections, iou))
     outcome, image_ids = np.concatenate(outcomes), np.repeat(np.arange(len(found)), list(map(len, found)))
-    order = np.argsort(-np.concatenate([each.scores for each in found]), kind="stable")
+    scores = np.concatenate([each.scores for each in found])
+    order = np.argsort(-scores, kind="stable")
     order = order[outcome[order] != _IGNORED]
     found_ids = np.concatenate([each.class_ids for each in found])[order]
     rows = (order[found_ids == class_id] for class_id in range(len(classes)))
     return [
-        Ranking(outcome[each] == _HIT, image_ids[each], column) for each, column in zip(rows, objects.T, strict=True)
+        Ranking(outcome[each] == _HIT, scores[each], image_ids[each], column)
+        for each, column in zip(rows, objects.T, strict=True)
     ]
 
 

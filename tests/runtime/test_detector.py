@@ -4,12 +4,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 from torchvision.ops import batched_nms
 
 from edgedet import Detector, EdgedetError
+from edgedet.data.images import is_image
 from edgedet.runtime.frame import Candidates, suppress
-from tests.support import PHOTOS, SHIPPED, small_spec
+from tests.support import PHOTOS, SHIPPED, small_spec, write
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +65,19 @@ def test_nan_is_an_error_and_not_an_empty_result():
     candidates = Candidates(np.ones((1, 4), np.float32), np.full(1, np.nan, np.float32), np.zeros(1, np.int32))
     with pytest.raises(EdgedetError, match="NaN"):
         suppress(candidates, small_spec(), (10, 10), 0.25, 0.5)
+
+
+def test_every_odd_image_gives_the_boxes_of_the_plain_upright_picture(detect, real_data, tmp_path):
+    files = [path for path in (real_data / "odd-images").glob("*/*") if is_image(path)]
+    assert len(files) >= 27
+    for path in files:
+        with Image.open(path) as picture:
+            upright = ImageOps.exif_transpose(picture)
+        levels = np.asarray(upright)
+        plain = Image.fromarray((levels >> 8).astype(np.uint8)) if levels.itemsize > 1 else upright
+        found, expected = (
+            detect(write(tmp_path / "写真 é.jpg", path.read_bytes())),
+            detect(np.asarray(plain.convert("RGB"))[..., ::-1]),
+        )
+        assert found.labels == expected.labels, path
+        np.testing.assert_allclose(found.xyxy, expected.xyxy, atol=0.01)

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edgedet.cli import options
+from edgedet.cli.console import out, print_json, say
+
+
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN.json...", help="What bench --json or --report saved.")],
+    outputs: Annotated[
+        list[Path] | None, Option("--output", "-o", help="An .html, .md, .csv or .json file; may be repeated.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Merge saved benchmarks, such as those of several boards, into one page or table."""
+    from edgedet.bench.table import render
+    from edgedet.reports.runs import check_destinations, merge, read_report, write_report
+
+    check_destinations(outputs or [], runs)
+    merged = merge(list(map(read_report, runs)))
+    write_report(merged, outputs or [])
+    if as_json:
+        print_json(merged)
+    elif outputs:
+        say(f"Wrote {', '.join(map(str, outputs))}")
+    else:
+        out.print(render(merged))

@@ -1,0 +1,1 @@
+"""Where detections go: pictures, videos, label files and a window."""

@@ -1,0 +1,99 @@
+"""Benchmark results, from one run or merged from several, as a page, Markdown, CSV or JSON."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from edgedet.bench.report import Report, Result
+from edgedet.data.text import naming, read_bytes
+from edgedet.errors import EdgedetError
+from edgedet.files import write_together
+from edgedet.reports.page import render
+
+_COLUMNS: dict[str, Callable[[Result], object]] = {
+    "Model": lambda r: r.model,
+    "Weights": lambda r: r.weights,
+    "Hardware": lambda r: r.hardware,
+    "Backend": lambda r: f"{r.backend} {r.backend_version}",
+    "Precision": lambda r: r.precision.upper(),
+    "Batch": lambda r: r.batch,
+    "Timed": lambda r: r.scope,
+    "p50 ms": lambda r: round(r.latency_ms.p50, 2),
+    "p90 ms": lambda r: round(r.latency_ms.p90, 2),
+    "p99 ms": lambda r: round(r.latency_ms.p99, 2),
+    "FPS": lambda r: round(r.fps, 1),
+    "mAP": lambda r: r.accuracy and round(r.accuracy.map, 4),
+    "Scored on": lambda r: r.accuracy and r.accuracy.basis,
+    "mJ per image": lambda r: r.energy and r.energy.millijoules_per_image,
+    "Parameters": lambda r: r.parameters,
+    "Multiply-Adds": lambda r: r.macs,
+    "Paper's ms": lambda r: r.paper and r.paper.ms,
+    "Paper's hardware": lambda r: r.paper and r.paper.hardware,
+    "Warnings": lambda r: " ".join(r.warnings) or None,
+}
+
+
+def read_report(path: Path) -> Report:
+    with naming(path):
+        content = read_bytes(path)
+    if b'"results"' not in content.replace(b"\0", b""):  # PowerShell's > writes UTF-16, which JSON allows
+        raise EdgedetError(f"{path} is not a benchmark. Save one with: edgedet bench MODEL --report run.json")
+    return Report.from_json(content, path)
+
+
+def merge(reports: Sequence[Report]) -> Report:
+    return reports[0].replace(results=[result for report in reports for result in report.results])
+
+
+def check_destinations(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
+    """Refuse before the work is done."""
+    for path in paths:
+        if path.suffix.lower() not in _FORMATS or path.is_dir():
+            raise EdgedetError(f"Cannot write {path}: give a file name that ends in {', '.join(_FORMATS)}.")
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise EdgedetError(f"{path} is an input too. Give the report another name.")
+
+
+def write_report(report: Report, paths: Sequence[Path]) -> None:
+    """Each file in the format that its name ends in."""
+    check_destinations(paths)
+    write_together({path: _FORMATS[path.suffix.lower()](report) for path in paths})
+
+
+def _page(report: Report) -> str:
+    scored = defaultdict(list)  # scores on different images, or times of different things, share no chart
+    for place, result in enumerate(report.results):
+        if result.accuracy:
+            scored[result.accuracy.basis, result.scope].append((place, result))
+    papers = {(r.architecture, r.paper.where, r.paper.setting): r for r in report.results if r.paper}
+    return render("bench.html", results=report.results, scored=scored, papers=papers.values())
+
+
+def _markdown(report: Report) -> str:
+    def cell(value: object) -> str:
+        return "" if value is None else re.sub(r"([\\`*_\[\]<>|&~$!])", r"\\\1", " ".join(str(value).split()))
+
+    used = {title: of for title, of in _COLUMNS.items() if any(of(each) is not None for each in report.results)}
+    rows = [list(used), ["---"] * len(used), *([cell(of(each)) for of in used.values()] for each in report.results)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _csv(report: Report) -> str:
+    def cell(value: object) -> object:  # a spreadsheet runs what starts like a formula
+        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+
+    text = io.StringIO()
+    rows = ([cell(of(each)) for of in _COLUMNS.values()] for each in report.results)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([list(_COLUMNS), *rows])
+    return text.getvalue()
+
+
+_FORMATS: dict[str, Callable[[Report], str]] = {
+    ".html": _page,
+    ".md": _markdown,
+    ".csv": _csv,
+    ".json": lambda report: report.model_dump_json(indent=2) + "\n",
+}

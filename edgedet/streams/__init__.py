@@ -1,0 +1,1 @@
+"""Frames from images, videos, cameras and pipelines."""

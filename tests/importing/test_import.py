@@ -1,0 +1,190 @@
+import json
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torchvision.ops import batched_nms
+
+from edgedet import Detector, EdgedetError
+from edgedet.devices.profiles import profiles
+from edgedet.devices.tensorrt import TensorRT
+from edgedet.engines import int8
+from edgedet.engines.calibration_set import CalibrationSet
+from edgedet.engines.lowering import portability_faults
+from edgedet.errors import has_extra
+from edgedet.graph import fp16, structure
+from edgedet.graph.onnx_file import OnnxModel, opset_of
+from edgedet.runtime.frame import Candidates, resize, suppress
+from tests.importing import graphs
+from tests.importing.graphs import CLASSES, HEIGHT, ULTRALYTICS, WIDTH, write_graph
+from tests.support import PHOTOS, small_spec, write
+
+KINDS = {"yolov5": graphs.Yolov5, "yolov8": graphs.Yolov8, "yolo26": graphs.Yolo26, "detr": graphs.Detr}
+SETTLED = ["--classes", ",".join(CLASSES), "--resize", "letterbox", "--normalise", "unit"]
+IMPORTED = Path("other.edgedet.onnx")
+MEAN, SPREAD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]
+
+
+def write_as_its_tool_does(layout, **settings):
+    if layout == "detr":
+        write(Path("config.json"), json.dumps({"id2label": dict(enumerate(CLASSES))}))
+        write(Path("preprocessor_config.json"), json.dumps({"image_mean": MEAN, "image_std": SPREAD}))
+    return write_graph(KINDS[layout], "other.onnx", {} if layout == "detr" else ULTRALYTICS, **settings)
+
+
+@pytest.mark.parametrize("opset", [12, 20])
+@pytest.mark.parametrize("layout", KINDS)
+def test_it_gives_the_boxes_of_the_networks_own_pipeline(cli, layout, opset):
+    network = write_as_its_tool_does(layout, opset=opset)
+    result = cli("import", "other.onnx", "--json").json
+    assert (result["layout"], tuple(result["classes"]), result["input_wh"]) == (layout, CLASSES, [WIDTH, HEIGHT])
+
+    # YOLO's letterbox gives this photo a border of 16 on either side; DETR's is the size it wants.
+    side, border = (WIDTH, 0) if layout == "detr" else (HEIGHT, 16)
+    bgr = cv2.resize(cv2.imread(str(PHOTOS["astronaut"])), (side, HEIGHT))
+    rgb = np.pad(bgr[..., ::-1], [(0, 0), (border, border), (0, 0)], constant_values=114) / 255
+    rgb = (rgb - MEAN) / SPREAD if layout == "detr" else rgb
+    xyxy, class_scores = network.candidates(torch.tensor(rgb).float().permute(2, 0, 1)[None])
+    scores, class_ids = class_scores.max(1)
+    if layout == "yolo26":
+        xyxy, scores, class_ids = (
+            (each := network(torch.tensor(rgb).float().permute(2, 0, 1)[None])[0])[:, :4],
+            *each.T[4:],
+        )
+    kept = batched_nms(xyxy, scores, class_ids, {"yolov5": 0.45, "yolov8": 0.7}.get(layout, 1))
+    xyxy = (xyxy[kept].numpy() - [border, 0] * 2).clip(0, [side, HEIGHT] * 2)
+    visible = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
+
+    found = Detector(IMPORTED, score=0)(bgr)[:8]
+    assert found.class_ids.tolist() == class_ids[kept][visible][:8].tolist() and len(found) >= 5
+    np.testing.assert_allclose(found.scores, scores[kept][visible][:8], atol=1e-4)
+    np.testing.assert_allclose(found.xyxy, xyxy[visible][:8], atol=0.01)
+    model = OnnxModel.read(IMPORTED)
+    if layout != "detr":
+        assert opset_of(model.proto) == 13
+        assert not [
+            fault for p in profiles().values() for fault in portability_faults(model, TensorRT.named(p.tensorrt))
+        ]
+
+
+@pytest.mark.parametrize("layout", KINDS)
+def test_decoding_stays_in_float_though_no_node_has_a_name(cli, layout):
+    write_as_its_tool_does(layout)
+    proto = onnx.load("other.onnx")
+    for node in proto.graph.node:
+        node.name = ""
+    onnx.save(proto, "other.onnx")
+    assert cli("import", "other.onnx").status == 0
+    model, photos = OnnxModel.read(IMPORTED), list(PHOTOS.values())
+    decisions = (
+        int8._calibrated(model, CalibrationSet(photos, photos), each)["extremes"] for each in (int8.CPU, int8.TENSORRT)
+    )
+    for lowered in (fp16.to_fp16(model), *(each.graph for each in decisions)):
+        onnx.checker.check_model(lowered.proto, full_check=True)
+        graph = lowered.proto.graph
+        typed = onnx.shape_inference.infer_shapes(lowered.proto).graph.value_info
+        narrow = {t.name for t in typed if t.type.tensor_type.elem_type in (2, 3, 10)}  # uint8, int8 and FP16
+        heads = [node.output[0] for node in graph.node if node.op_type in ("Conv", "MatMul")]
+        before = {name for node in structure.ancestors(graph, heads) for name in node.output}
+        after = [node for node in graph.node if node.output[0] not in before]
+        assert narrow and (layout == "detr" or not narrow - before)
+        assert not narrow & {name for node in after if node.op_type != "Add" for name in node.output}
+        assert ("Softmax" in {node.op_type for node in after}) is (layout != "yolov5")
+
+
+@pytest.mark.parametrize("layout", KINDS)
+def test_it_takes_the_rest_of_the_road(cli, layout, squares):
+    write_as_its_tool_does(layout)
+    cli("import", "other.onnx", "--classes", "red,green,blue")
+    engine = cli("build-engine", IMPORTED, "--int8", "--calib", squares, "--device", "cpu", "--json").json["path"]
+    assert 0 <= cli("eval", engine, "--data", squares, "--json").json["map"] <= 1
+    assert cli("info", engine, "--json").json["macs"] == cli("info", IMPORTED, "--json").json["macs"] > 1e5
+    assert cli("build-engine", IMPORTED, "--batch", 2, "--device", "cpu").refused("--batch")
+    for flags in [["--fp16"], ["--int8", "--calib", squares]] * has_extra("rtx"):
+        assert Path(cli("build-engine", IMPORTED, *flags, "--device", "rtx", "--json").json["path"]).stat().st_size
+
+
+def test_what_the_file_does_not_state_is_asked_for(cli):
+    write_graph(graphs.Yolov8, "other.onnx", {})
+    assert cli("import", "other.onnx").refused("--classes", "--resize", "--normalise")
+    assert cli("import", "other.onnx", *SETTLED, "--classes", "one,two").refused("room for 3 classes", "pose")
+    assert cli("import", "other.onnx", *SETTLED, "--layout", "detr").refused("not detr")
+    assert cli("predict", "other.onnx", PHOTOS["cat"]).refused("edgedet import other.onnx")
+    assert not IMPORTED.exists()
+    write(Path("data.yaml"), "names: [no, '010', c]")
+    assert cli("import", "other.onnx", *SETTLED, "--classes", "data.yaml", "--json").json["classes"] == [
+        "no",
+        "010",
+        "c",
+    ]
+    assert cli("import", IMPORTED).refused("needs no import")
+
+
+@pytest.mark.parametrize(
+    ("kind", "metadata", "word"),
+    [
+        (graphs.Yolov8, {**ULTRALYTICS, "task": "pose"}, "is a pose model"),
+        (partial(graphs.Yolov8, extra=51), ULTRALYTICS, "pose"),
+        (graphs.Segmenting, {}, "is a segmentation model"),
+        (graphs.Yolov8, {**ULTRALYTICS, "names": "__import__('os')"}, "'names'"),
+    ],
+)
+def test_other_kinds_of_model_are_refused_by_name(cli, kind, metadata, word):
+    write_graph(kind, "other.onnx", metadata)
+    assert cli("import", "other.onnx").refused("other.onnx", word)
+
+
+def test_a_dynamic_input_is_fixed_by_size_and_a_new_operator_is_named(cli):
+    write_as_its_tool_does("detr", dynamic_axes={"pixel_values": [0, 2, 3], "pixel_mask": [0, 1, 2]})
+    assert cli("import", "other.onnx").refused("--size")
+    assert cli("import", "other.onnx", "--size", "128x80", "--json").json["input_wh"] == [128, 80]
+    assert "operator LayerNormalization" in portability_faults(OnnxModel.read(IMPORTED), TensorRT.named("8.5.2"))[-1]
+    assert portability_faults(OnnxModel.read(IMPORTED), TensorRT.named("8.6.1")) == []
+
+
+@pytest.mark.parametrize("layout", ["yolov8", "detr"])
+def test_any_file_is_counted_timed_and_built_as_it_is(cli, with_gpu, layout):
+    network = write_as_its_tool_does(layout)
+    weights = sum(each.weight.numel() for each in network.modules() if isinstance(each, torch.nn.Conv2d))
+    assert weights <= cli("info", "other.onnx", "--json").json["parameters"] < 1.4 * weights
+    (result,) = cli("bench", "other.onnx", "--device", "cpu", "--runs", 3, "--json").json["results"]
+    assert (list(result["stages_ms"]), result["trained"]) == (["network"], None) and "network alone" in result["timed"]
+    assert cli("build-engine", "other.onnx", "--int8", "--device", "cpu").refused("edgedet import")
+    with_gpu("11.4")
+    built = cli("build-engine", "other.onnx", "--fp16", "--json").json
+    assert "raw outputs differ" in built["checked_on_gpu"]
+    assert "Network alone" in cli("bench", built["path"], "--runs", 3).out
+    with pytest.raises(EdgedetError, match="not imported"):
+        Detector(built["path"])
+
+
+def test_weights_are_read_from_the_files_own_folder_only(cli, tmp_path):
+    write_as_its_tool_does("yolov8")
+    (tmp_path / "inner").mkdir()
+    onnx.save(onnx.load("other.onnx"), "inner/m.onnx", save_as_external_data=True, location="weights")
+    assert cli("import", "inner/m.onnx").status == 0
+    proto = onnx.load("inner/m.onnx", load_external_data=False)
+    Path("inner/weights").rename("weights")
+    Path("inner/link").symlink_to(tmp_path / "weights")
+    for location in ("../weights", str(tmp_path / "weights"), "link"):
+        for entry in (entry for tensor in proto.graph.initializer for entry in tensor.external_data):
+            entry.value = location if entry.key == "location" else entry.value
+        write(Path("inner/m.onnx"), proto.SerializeToString())
+        assert cli("info", "inner/m.onnx").refused("m.onnx", "its own folder")
+
+
+@given(st.integers(40, 900), st.integers(40, 900), st.sampled_from(["stretch", "stretch-smooth", "letterbox"]))
+def test_a_box_comes_back_from_the_input_to_where_it_was(width, height, rule):
+    spec, image = small_spec(input_wh=(320, 256), resize=rule), np.zeros((height, width, 3), np.uint8)
+    box = np.array([width // 4, height // 3, width * 3 // 4, height])
+    image[box[1] : box[3], box[0] : box[2]] = 255
+    rows, columns = np.nonzero(resize(image, spec)[0, ..., 0] > 127)
+    seen = np.float32([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]])
+    found = suppress(Candidates(seen, np.ones(1, np.float32), np.zeros(1, np.int32)), spec, (width, height), 0, 1)
+    np.testing.assert_allclose(found.xyxy[0], box, atol=1.1 * max(width / 320, height / 256))
