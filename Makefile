@@ -7,7 +7,7 @@ demo: .venv/base.stamp
 	$(BIN)/edgedet demo
 
 test: .venv/dev.stamp
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -79,10 +79,8 @@ def live_delay(detect: Detector, seconds: float) -> None:
                 break
         server.shutdown()
     first, *_, last = (np.median(part) for part in np.array_split(delays, 6))
-    print(
-        f"\n{len(delays)} frames served and {found.dropped} dropped in {seconds:g} s. Delay: median {first:.0f} ms in the"
-    )
-    print(f"first sixth and {last:.0f} ms in the last; at most {max(delays[1:]):.0f} ms after the first frame.")
+    print(f"\n{len(delays)} frames served and {found.dropped} dropped in {seconds:g} s.")
+    print(f"Median delay: {first:.0f} ms in the first sixth, {last:.0f} ms in the last. Longest: {max(delays):.0f} ms.")
 
 
 def main() -> None:

@@ -123,9 +123,8 @@ def main() -> None:
             Results(split, samples, [found for _, found in side(paths, 0.01)], imported.classes), dataset, "coco"
         )
         ms, first = np.median(times[name]), next(iter(sides))
-        print(
-            f"| {name} | {ms:.1f} | {np.median(times[first]) / ms:.2f} | {score.map:.4f} | {agreement(shown[first], shown[name])} |"
-        )
+        cells = f"{ms:.1f} | {np.median(times[first]) / ms:.2f} | {score.map:.4f}"
+        print(f"| {name} | {cells} | {agreement(shown[first], shown[name])} |")
 
 
 if __name__ == "__main__":

@@ -35,6 +35,11 @@ def architecture(name: str) -> dict[str, Any]:
     return architectures()[name]
 
 
+def is_ours(spec: ModelSpec) -> bool:
+    """And not another tool's, whether imported or not."""
+    return spec.architecture in architectures()
+
+
 def default_spec(name: str) -> ModelSpec:
     """An untrained architecture in its paper's headline setting, changed by any `:key=value,...` after its name."""
     base, _, listed = name.partition(":")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from edgedet import catalog
 from edgedet.checkpoint import Checkpoint
+from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
 from edgedet.graph.as_it_is import cost_of
 from edgedet.graph.cost import Cost, count_cost
@@ -22,6 +23,8 @@ def describe(model: str | Path, *, classes: int | None = None, size: str | None 
         return model_as_is.spec, cost_of(model_as_is)
     if classes is not None or size:
         spec = catalog.default_spec(str(model)) if source.form is Form.ARCHITECTURE else describe(model)[0]
+        if not catalog.is_ours(spec):
+            raise EdgedetError(f"{model} comes from another tool, so its size and classes cannot be changed here.")
         own_size = "x".join(str(round(side / catalog.input_scale(spec))) for side in spec.network_wh or spec.input_wh)
         settings = {
             **spec.options,

@@ -8,6 +8,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from edgedet.bench.report import Report, Result
+from edgedet.data.text import printable
+
+
+def _text(words: str, style: str = "") -> Text:
+    return Text(printable(words), style)
 
 
 def _energy(result: Result, template: str, field: str) -> str:
@@ -55,25 +60,30 @@ _HEADLINES = ("Whole frame, p50", "Network alone, p50", "FPS")
 
 def render(report: Report) -> Group:
     results = report.results
-    columns = (Column(Text(result.model), justify="right", overflow="fold") for result in results)
+    columns = (Column(_text(result.model), justify="right", overflow="fold") for result in results)
     table = Table(Column(no_wrap=True), *columns, box=box.SIMPLE_HEAD)
     for title, cell in _ROWS.items():
         if any(cells := [cell(result) for result in results]):
-            table.add_row(title, *map(Text, cells), style="bold" if title in _HEADLINES else None)
+            table.add_row(title, *map(_text, cells), style="bold" if title in _HEADLINES else None)
     notes = [f"Timed: {result.timed}. {result.runs} runs on {result.images}." for result in results]
     notes += [f"Power is from {result.energy.source}." for result in results if result.energy]
     notes += [f"{r.paper.name} paper, {r.paper.where}: {r.paper.setting}. {r.paper.note}" for r in results if r.paper]
-    warnings = [Text(f"{result.model}: {warning}", style="yellow") for result in results for warning in result.warnings]
+    warnings = [
+        _text(f"{result.model}: {warning}", style="yellow") for result in results for warning in result.warnings
+    ]
     layers = [_slowest_layers(result) for result in results if result.layers]
-    return Group(table, *layers, *(Text(note, style="dim") for note in dict.fromkeys(notes)), *warnings)
+    return Group(table, *layers, *(_text(note, style="dim") for note in dict.fromkeys(notes)), *warnings)
 
 
 def _slowest_layers(result: Result) -> Table:
     figures = (Column(title, justify="right") for title in ("Precision", "ms", "Share", "G Multiply-Adds/s"))
     table = Table(
-        Column("Layer", overflow="fold"), *figures, title=Text(f"Slowest layers of {result.model}"), box=box.SIMPLE_HEAD
+        Column("Layer", overflow="fold"),
+        *figures,
+        title=_text(f"Slowest layers of {result.model}"),
+        box=box.SIMPLE_HEAD,
     )
     for layer in result.layers[:_LAYERS_SHOWN]:
         rate = f"{layer.macs_per_s / 1e9:.1f}" if layer.macs_per_s else ""
-        table.add_row(Text(layer.name), layer.precision, f"{layer.ms:.3f}", f"{layer.share:.1%}", rate)
+        table.add_row(_text(layer.name), layer.precision, f"{layer.ms:.3f}", f"{layer.share:.1%}", rate)
     return table

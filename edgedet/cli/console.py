@@ -2,13 +2,14 @@
 
 import json
 import logging
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
+
+from edgedet.data.text import printable
 
 # Markup stays off, so that a class or a path with [brackets] is printed as it is.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -29,11 +30,6 @@ def say(text: str) -> None:
 
 def note(text: str, style: str | None = None) -> None:
     messages.print(printable(text), style=style, soft_wrap=True)
-
-
-def printable(text: str) -> str:
-    """A class or a file may be named with codes that a terminal would act on."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
 
 
 def print_error(error: Exception) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +20,8 @@ _FACTS = np.dtype([("difficult", "?"), ("crowd", "?"), ("area", "f8"), ("truncat
 
 
 def class_key(name: str) -> str:
-    """Classes are matched by name, whatever the letter case and spacing."""
-    return " ".join(name.casefold().split())
+    """Classes are matched by name, whatever the letter case, the spacing and the way an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def split_key(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -66,6 +67,17 @@ def read_xml(path: Path) -> ElementTree.Element:
         return ElementTree.fromstring(read_bytes(path))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise EdgedetError(f"it is not valid XML ({error})") from error
+
+
+def printable(text: str) -> str:
+    """A class or a file may be named with codes that a terminal would act on."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def class_name(value: object) -> str:
+    if not (isinstance(value, str | int) and (name := str(value).strip())):
+        raise EdgedetError(f"a class is named {str(value)[:40]!r}, where a name such as 'cat' is needed")
+    return name
 
 
 def number(value: object, what: str) -> float:

@@ -12,12 +12,18 @@ _MODULES = {STANDARD: "tensorrt", RTX: "tensorrt_rtx_bindings"}
 
 # Of what 8.2's ONNX parser takes, the operators that detectors use.
 _OPERATORS_OF_8 = frozenset(
-    """Abs Add And ArgMax AveragePool BatchNormalization Cast Ceil Clip Concat Constant ConstantOfShape Conv
-    ConvTranspose DepthToSpace DequantizeLinear Div Equal Erf Exp Expand Flatten Floor Gather GatherElements Gemm
-    GlobalAveragePool Greater HardSigmoid Identity LeakyRelu Less Log MatMul Max MaxPool Min Mul Neg Not Or Pad Pow
-    PRelu QuantizeLinear Range ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Shape Sigmoid Slice Softmax
-    Softplus SpaceToDepth Split Sqrt Squeeze Sub Tanh Tile TopK Transpose Unsqueeze Where""".split()  # noqa: SIM905
+    """Abs Add And ArgMax ArgMin AveragePool BatchNormalization Cast Ceil Clip Concat Constant ConstantOfShape Conv
+    ConvTranspose Cos CumSum DepthToSpace DequantizeLinear Div Dropout Einsum Elu Equal Erf Exp Expand Flatten Floor
+    Gather GatherElements GatherND Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSigmoid Identity If
+    InstanceNormalization IsNaN LeakyRelu Less LessOrEqual Log LogSoftmax Loop MatMul Max MaxPool Min Mul Neg Not Or Pad
+    Pow PRelu QuantizeLinear Range Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape
+    Resize Round ScatterElements ScatterND Shape Sigmoid Sign Sin Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze
+    Sub Sum Tanh Tile TopK Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
+_ADDED_OPERATORS = {
+    (8, 5): ("GridSample", "HardSwish", "Mod", "NonMaxSuppression", "NonZero", "RoiAlign", "Trilu"),
+    (8, 6): ("IsInf", "LayerNormalization"),
+}
 
 
 @dataclass(frozen=True)
@@ -109,7 +115,9 @@ class TensorRT:
         """From 10 on the parser is left to judge, but for one operator that it takes and RTX cannot build."""
         if self._since(10):
             return not (self.runtime == RTX and name == "NonMaxSuppression")
-        return name in _OPERATORS_OF_8 or (self._since(8, 5) and name in ("Mod", "HardSwish", "NonMaxSuppression"))
+        return name in _OPERATORS_OF_8 or any(
+            self._since(*at) and name in added for at, added in _ADDED_OPERATORS.items()
+        )
 
     def trtexec_build_flags(self, workspace_mib: int) -> list[str]:
         workspace = f"--memPoolSize=workspace:{workspace_mib}" if self._since(8, 4) else f"--workspace={workspace_mib}"

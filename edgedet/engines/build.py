@@ -77,7 +77,7 @@ def build_from_onnx(
             "FP16 and the DLA are for GPUs. On this CPU use --int8 --calib PATH; for a board add --host USER@BOARD; "
             "for an RTX card that is not here, --device rtx."
         )
-    images = read_calibration_set(request.calib, trained=model.spec.trained)
+    images = read_calibration_set(request.calib, trained=not model.spec.is_untrained)
     build = _for_cpu if target.device == "cpu" else _for_gpu
     result = build(model, request, images, target, path, race and request.precision == "int8" and target.can_run)
     if result.speedup and result.speedup < 1:

@@ -36,7 +36,7 @@ def cached_engine(model: OnnxModel, request: BuildRequest, target: Target) -> Pa
             )
         ).encode()
     )
-    images = read_calibration_set(request.calib, trained=model.spec.trained)
+    images = read_calibration_set(request.calib, trained=not model.spec.is_untrained)
     for image in (*images.calibrate, *images.check):
         key.update(image.read_bytes())
     path = files.cache_folder() / f"{model.spec.architecture}-{key.hexdigest()[:16]}{engine_ending(request, target)}"

@@ -109,4 +109,4 @@ def _recall(before: Sequence[Detections], after: Sequence[Detections]) -> tuple[
     for old, new in zip(before, after, strict=True):
         old, new = old[old.scores >= DEFAULT_SCORE], new[new.scores >= DEFAULT_SCORE]
         kept.extend(((boxes.iou(old.xyxy, new.xyxy) >= 0.5) & (old.class_ids[:, None] == new.class_ids)).any(axis=1))
-    return float(np.mean(kept or [1])), len(kept) >= _FEWEST_DETECTIONS
+    return float(np.mean(kept or [True])), len(kept) >= _FEWEST_DETECTIONS

@@ -41,7 +41,7 @@ def lower(
     if "fp16" in lowered.flags and tensorrt.pins_layers:
         lowered = replace(lowered, pinned=tuple(portability.decoding_nodes(graph)))
     elif "fp16" in lowered.flags:  # nothing can keep this engine from decoding in FP16, so the host decodes
-        if model.spec.architecture not in catalog.architectures():
+        if not catalog.is_ours(model.spec):
             raise EdgedetError(
                 f"{tensorrt} cannot be kept from decoding the boxes of {model.source} in FP16, which would move them. "
                 "Build it in FP32, or fine-tune one of edgedet's own models, whose boxes the host can decode."

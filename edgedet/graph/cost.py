@@ -48,6 +48,7 @@ def _layer_cost(node: onnx.NodeProto, shapes: dict[str, tuple[int, ...]], stored
     source, weight, output = (shapes.get(name, ()) for name in (*node.input[:2], node.output[0]))
     if not all(each and all(each) for each in (source, weight, output)):
         raise EdgedetError(f"The size of the layer '{node.name}' depends on the image, so its cost cannot be counted.")
+    kernel: tuple[int, ...]
     if node.op_type in structure.PRODUCTS:
         inputs = source[-2 if structure.attribute(node, "transA") else -1]
         kernel, macs = (1, 1), inputs * math.prod(output)

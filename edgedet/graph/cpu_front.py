@@ -59,8 +59,10 @@ def _feed_bytes(nodes: list[NodeProto], values: dict[str, np.ndarray]) -> None:
     convs, (scale, zero) = readers[dequantise.output[0]], dequantise.input[1:]
     if (values[scale], values[zero]) != (1, 0) or not all(c.op_type == "Conv" and c.input[1] in makers for c in convs):
         return
-    transpose.input[0], dequantise.input[0] = cast.input[0], transpose.output[0]
-    # OpenVINO removes a scale of 1, and then no longer sees that the convolution is an integer one.
+    # OpenVINO runs these convolutions on integers only if the scale is not 1 and comes before the transpose.
+    cast.CopyFrom(structure.make_node("DequantizeLinear", [cast.input[0], scale, zero], cast.output[0]))
+    for conv in convs:
+        conv.input[0] = transpose.output[0]
     values[scale] = values[scale] / 2
     for weight_scale in (makers[conv.input[1]].input[1] for conv in convs):
         values[weight_scale] = values[weight_scale] * 2

@@ -4,8 +4,7 @@ import numpy as np
 
 from edgedet.graph import structure
 from edgedet.graph.onnx_file import OnnxModel
-
-ANCHORS = "anchors"
+from edgedet.graph.portability import anchor_table
 
 
 def with_frame_size(model: OnnxModel, frame_wh: tuple[int, int]) -> OnnxModel:
@@ -24,6 +23,7 @@ def with_frame_size(model: OnnxModel, frame_wh: tuple[int, int]) -> OnnxModel:
         structure.make_node("Resize", inputs, resized, mode="linear", coordinate_transformation_mode="half_pixel"),
     )
     # A box is linear in its anchor, so moving the anchors moves the boxes.
-    values[ANCHORS] = values[ANCHORS] * np.array([frame_wh[0] / width, frame_wh[1] / height] * 2, np.float32)
+    anchors = anchor_table(proto.graph)
+    values[anchors] = values[anchors] * np.array([frame_wh[0] / width, frame_wh[1] / height] * 2, np.float32)
     spec = model.spec.replace(input_wh=frame_wh, network_wh=model.spec.input_wh)
     return OnnxModel(structure.rebuilt(proto, nodes, values), spec, model.source)

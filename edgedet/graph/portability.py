@@ -7,7 +7,7 @@ from onnx import TensorProto
 from edgedet import catalog
 from edgedet.errors import EdgedetError
 from edgedet.graph import structure
-from edgedet.graph.onnx_file import OUTPUTS, OnnxModel
+from edgedet.graph.onnx_file import HEAD_OUTPUTS, OUTPUTS, OnnxModel
 
 UNDECODED_OUTPUTS = ("box_offsets", "anchor_ids")
 
@@ -16,7 +16,7 @@ def with_batch(model: OnnxModel, batch: int) -> OnnxModel:
     """The exported graph names its batch size only at its ends, and in Resize."""
     if batch == 1:
         return model
-    if model.spec.architecture not in catalog.architectures():
+    if not catalog.is_ours(model.spec):
         raise EdgedetError(f"{model.source} comes from another tool, whose graph fixes its batch. Leave out --batch.")
     proto = model.copy()
     values = structure.constants(proto.graph)
@@ -61,6 +61,20 @@ def without_decoding(model: OnnxModel) -> tuple[OnnxModel, np.ndarray]:
     proto.graph.output[0].name = UNDECODED_OUTPUTS[0]
     proto.graph.output.append(onnx.helper.make_tensor_value_info(UNDECODED_OUTPUTS[1], TensorProto.INT32, shape[:2]))
     return OnnxModel(structure.rebuilt(proto, nodes, values), model.spec, model.source), values[anchors.input[0]]
+
+
+def without_selection(proto: onnx.ModelProto) -> tuple[onnx.ModelProto, np.ndarray]:
+    """One of our graphs up to every anchor's class scores and offsets, and the table of anchors."""
+    scores = next(node.input[0] for node in proto.graph.node if node.op_type == "ReduceMax")
+    table = anchor_table(proto.graph)
+    anchors = next(onnx.numpy_helper.to_array(each) for each in proto.graph.initializer if each.name == table)
+    return structure.with_outputs(proto, [scores, HEAD_OUTPUTS[1]]), anchors
+
+
+def anchor_table(graph: onnx.GraphProto) -> str:
+    stored = {tensor.name for tensor in graph.initializer}
+    (name,) = {node.input[0] for node in graph.node if node.op_type == "Gather" and node.input[0] in stored}
+    return name
 
 
 def decoding_nodes(model: OnnxModel) -> list[str]:

@@ -61,6 +61,11 @@ def rebuilt(proto: ModelProto, nodes: Iterable[NodeProto], values: dict[str, np.
         list(proto.graph.output),
         [numpy_helper.from_array(np.asarray(values[name]), name) for name in read if name in values],
     )
+    taken = set[str]()
+    for count, node in enumerate(graph.node):  # a new node is named after its output, which an old one may be too
+        if node.name in taken:
+            node.name = f"{node.name}.{count}"
+        taken.add(node.name)
     return onnx.helper.make_model(
         graph, ir_version=proto.ir_version, opset_imports=proto.opset_import, producer_name="edgedet"
     )

@@ -9,7 +9,7 @@ import onnx
 
 from edgedet import catalog
 from edgedet.data.formats.yolo_config import read_names
-from edgedet.data.text import naming, number, read_json
+from edgedet.data.text import class_name, naming, number, read_json
 from edgedet.errors import EdgedetError
 
 Triple = tuple[float, float, float]
@@ -91,11 +91,11 @@ def _in_order(names: Any) -> tuple[str, ...]:
     if isinstance(names, dict):
         by_number = {str(key): name for key, name in names.items()}
         names = [by_number.get(str(place)) for place in range(len(names))]
-    if not (isinstance(names, list) and names and all(isinstance(name, str | int) and name != "" for name in names)):
+    if not (isinstance(names, list) and names and None not in names):
         raise EdgedetError("the classes must be names in a list, or numbered from 0 with no gap")
     if len(names) > catalog.MOST_CLASSES:
         raise EdgedetError(f"there are {len(names):,} classes, and the limit is {catalog.MOST_CLASSES:,}")
-    return tuple(map(str, names))
+    return tuple(map(class_name, names))
 
 
 def _from_processor(settings: Any) -> Normalisation:

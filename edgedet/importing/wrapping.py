@@ -56,7 +56,9 @@ def _front(pixels: str, nodes: list[NodeProto], values: dict[str, np.ndarray], r
         values["mean"] = mean[:, ::-1]
         front.append(make_node("Sub", ["planes", "mean"], "centred"))
     readers = structure.consumers(nodes)[pixels]
-    if all(node.op_type == "Conv" and np.shape(values.get(node.input[1]))[1:2] == (3,) for node in readers):
+    if all(
+        node.op_type == "Conv" and np.shape(values.get(node.input[1], np.zeros(0)))[1:2] == (3,) for node in readers
+    ):
         for conv in readers:
             values[conv.input[1]] = (values[conv.input[1]] / spread)[:, ::-1]
             conv.input[0] = front[-1].output[0]

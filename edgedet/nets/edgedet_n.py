@@ -54,9 +54,9 @@ class EdgedetN(Network):
         # An object of any size then teaches every level. Each keeps its own norms and biases.
         for head in self.heads[1:]:
             for own, first in zip(head.modules(), self.heads[0].modules(), strict=True):
-                if isinstance(own, nn.Conv2d):
+                if isinstance(own, nn.Conv2d) and isinstance(first, nn.Conv2d):
                     own.weight = first.weight
-                elif isinstance(own, AnchorHead):
+                elif isinstance(own, AnchorHead) and isinstance(first, AnchorHead):
                     own.shared_weight = first.shared_weight
 
     def feature_maps(self, pixels: Tensor) -> list[Tensor]:

@@ -34,14 +34,17 @@ class Backend(ABC):
         """Take a batch of one, as `resize` gives it."""
         return self.run_batch(pixels)[0]
 
-    def run_batch(self, pixels: np.ndarray) -> list[Candidates]:
-        """Take up to `spec.batch` images."""
+    def run_batch(self, pixels: np.ndarray, floor: float = 0) -> list[Candidates]:
+        """Take up to `spec.batch` images. Candidates that score below `floor` may be left out."""
         count = len(pixels)
         if count < self.spec.batch:
             pixels = np.pad(pixels, [(0, self.spec.batch - count), (0, 0), (0, 0), (0, 0)])
+        return self._candidates(pixels, floor)[:count]
+
+    def _candidates(self, pixels: np.ndarray, floor: float) -> list[Candidates]:
         xyxy, scores, class_ids = map(self.execute({INPUT: pixels}).__getitem__, OUTPUTS)
-        class_ids = class_ids.astype(np.int32, copy=False)  # trtexec prints them as it prints floats
-        return [Candidates(xyxy[row], scores[row], class_ids[row]) for row in range(count)]
+        # trtexec prints class ids as it prints floats.
+        return list(map(Candidates, xyxy, scores, class_ids.astype(np.int32, copy=False)))
 
     @abstractmethod
     def execute(self, inputs: Tensors) -> Tensors:

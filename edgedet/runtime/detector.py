@@ -82,7 +82,7 @@ class Detector:
         return detect_in(found, self._detect, self.spec.batch, on_error)
 
     def _detect(self, batch: list[np.ndarray]) -> list[Detections]:
-        outputs = self.backend.run_batch(resize_all(batch, self.spec))
+        outputs = self.backend.run_batch(resize_all(batch, self.spec), self.score)
         sizes = ((bgr.shape[1], bgr.shape[0]) for bgr in batch)
         found = [
             suppress(each, self.spec, size, self.score, self.iou) for each, size in zip(outputs, sizes, strict=True)

@@ -11,8 +11,8 @@ import numpy as np
 from edgedet.graph.onnx_file import OUTPUTS
 from edgedet.graph.portability import UNDECODED_OUTPUTS
 from edgedet.runtime.backend import LayerTime, Tensors
+from edgedet.runtime.selection import decode
 from edgedet.sidecar import Sidecar
-from edgedet.spec import LARGEST_LOG_GROWTH
 
 _PRECISIONS = {"int8": r"int8", "fp16": r"fp16|half", "fp32": r"fp32|float"}
 _ONLY_MOVES_DATA = ("Reformat", "NoOp", "Constant", "FinishNvmRegion")
@@ -23,10 +23,7 @@ def decoded(outputs: Tensors, sidecar: Sidecar) -> Tensors:
         return outputs
     offsets, anchor_ids = (outputs[name] for name in UNDECODED_OUTPUTS)
     anchors = np.array(sidecar.host_anchors, np.float32)[anchor_ids.astype(int)]
-    centre_step, size_step = sidecar.spec.offset_steps
-    centres = anchors[..., :2] + offsets[..., :2] * centre_step * anchors[..., 2:]
-    halves = np.exp(np.minimum(offsets[..., 2:] * size_step, LARGEST_LOG_GROWTH)) * anchors[..., 2:] / 2
-    return {**outputs, OUTPUTS[0]: np.concatenate([centres - halves, centres + halves], -1)}
+    return {**outputs, OUTPUTS[0]: decode(offsets, anchors, sidecar.spec)}
 
 
 def layer_facts(inspected: str | bytes | None, *, on_dla: bool) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def resize_all(images: Sequence[np.ndarray], spec: ModelSpec) -> np.ndarray:
             row[:top] = row[top + height :] = row[:, :left] = row[:, left + width :] = _LETTERBOX_GREY
             cv2.resize(bgr, (width, height), row[top : top + height, left : left + width])
         elif spec.resize == "stretch-smooth":
-            row[:] = Image.fromarray(bgr).resize(spec.input_wh, Image.Resampling.BILINEAR)
+            row[:] = np.asarray(Image.fromarray(bgr).resize(spec.input_wh, Image.Resampling.BILINEAR))
         else:
             cv2.resize(bgr, spec.input_wh, row)
     return pixels
@@ -73,7 +73,7 @@ def suppress(
     xywh[:, 2:] -= xywh[:, :2]
     # OpenCV parts the classes by shifting their boxes, which only works if no corner is negative.
     xywh[:, :2] -= xyxy.min()
-    rows = np.asarray(cv2.dnn.NMSBoxesBatched(xywh, scores, class_ids, 0, iou), np.intp)
+    rows = np.asarray(cv2.dnn.NMSBoxesBatched(xywh, scores, class_ids, 0, iou), np.intp)  # type: ignore[arg-type]
     origin, gain, far_corner = _to_image(spec.resize, spec.input_wh, image_wh)
     in_image = np.minimum(np.maximum((xyxy[rows] - origin) * gain, 0), far_corner)
     visible = (in_image[:, 2:] > in_image[:, :2]).all(axis=1)

@@ -73,7 +73,7 @@ def _time_frame(backend: Backend, images: Sequence[np.ndarray], run: int) -> lis
     began = time.perf_counter()
     pixels = resize_all(batch, spec)
     resized = time.perf_counter()
-    outputs = backend.run_batch(pixels)
+    outputs = backend.run_batch(pixels, DEFAULT_SCORE)
     ran = time.perf_counter()
     for bgr, candidates in zip(batch, outputs, strict=True):
         suppress(candidates, spec, (bgr.shape[1], bgr.shape[0]), DEFAULT_SCORE, spec.nms_iou)

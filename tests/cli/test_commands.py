@@ -32,7 +32,7 @@ def test_the_demo_runs_without_extras():
     best = {Path(each["source"]).stem: each["labels"][:1] for each in result["pictures"]}
     assert (best["cat"], best["astronaut"]) == (["cat"], ["person"])
     assert (read_image(Path("edgedet-demo/cat.jpg")) != read_image(PHOTOS["cat"])).any()
-    assert len(result["results"]) == 2
+    assert [each["paper"] and each["paper"]["ms"] for each in result["results"]] == [None, None, 10.7]
 
 
 def test_a_missing_extra_gives_the_install_command(small_checkpoint, squares, shipped_onnx, tmp_path):
@@ -60,7 +60,9 @@ def test_the_wheel_holds_every_file_and_the_weights_once(tmp_path):
             prefix + path.relative_to(source).as_posix() for path in (source / folder).rglob("*") if path.is_file()
         }
         assert files <= set(packed)
-    assert [name for name, size in packed.items() if size > 1e6] == [f"edgedet/models/weights/{SHIPPED}.safetensors"]
+    large = {Path(name).name: size for name, size in packed.items() if size > 1e6}
+    assert set(large) == {f"{SHIPPED}.safetensors", "edgedet-n-voc.safetensors"}
+    assert large["edgedet-n-voc.safetensors"] < 7e6
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from PIL import Image
 
 from edgedet import EdgedetError
 from edgedet.data import roles
+from edgedet.data.dataset import class_places
 from edgedet.data.reader import read_dataset, read_usable_dataset
 from tests.support import blank, voc_xml, write
 
@@ -188,3 +189,20 @@ def test_real_exports_of_one_set_agree_to_a_pixel(real_data, folder):
 def test_real_counts(cli, real_data, folder, images, boxes):
     summary = cli("data", real_data / folder, "--json").json
     assert (summary["images"], summary["boxes"]) == (images, boxes)
+
+
+def test_an_accent_matches_however_it_is_stored():
+    assert class_places(["Cafe\u0301\u00a0cup"], ["dog", "caf\u00e9 cup"]).tolist() == [1]
+
+
+@pytest.mark.parametrize("name", [None, " "])
+def test_a_class_with_no_name_is_refused(cli, tmp_path, name):
+    write(tmp_path / "a.jpg", blank())
+    annotations = [{"image_id": 1, "category_id": 1, "bbox": [1, 1, 9, 9]}]
+    content = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "annotations": annotations,
+        "categories": [{"id": 1, "name": name}],
+    }
+    write(tmp_path / "labels.json", json.dumps(content))
+    assert cli("eval", "dualnet-300-voc", "--data", tmp_path).refused("labels.json", "a class is named")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,7 +17,7 @@ VERSIONS = {
     "rtx-1.7": "1.7.1",
 }
 LAYER_MS = {"tail": 1.0, "body": 3.0}
-DTYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(int32)": np.int32}
+DTYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(int32)": np.int32, "tensor(int64)": np.int64}
 
 
 def write_plan(graph, release, sm, **settings):
@@ -28,6 +29,15 @@ def read_plan(plan):
     return json.loads(header.decode()), graph
 
 
+@lru_cache(maxsize=1)
+def _onnxruntime():
+    """Kept, so that a test can hide it from edgedet."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime
+
+
 def open_plan(plan, release, sm):
     """The plan's settings and a session; None where TensorRT would refuse the plan."""
     if not bytes(plan).startswith(MAGIC):
@@ -35,9 +45,7 @@ def open_plan(plan, release, sm):
     settings, graph = read_plan(plan)
     if (settings["release"], settings["sm"]) != (release, sm):
         return None
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
+    onnxruntime = _onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.add_session_config_entry("session.disable_quant_qdq", "1")
@@ -56,7 +64,7 @@ def parse_fault(graph, release, flags):
     if release == "8.2" and model.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.UINT8:
         return -1, "Unsupported ONNX data type: UINT8 (2)"
     for place, node in enumerate(model.graph.node):
-        if node.op_type == "Einsum" or (release == "8.2" and node.op_type in ("Mod", "HardSwish")):
+        if node.op_type == "Det" or (release == "8.2" and node.op_type in ("Mod", "HardSwish")):
             return place, f"No importer registered for op: {node.op_type}"
         if node.op_type.endswith("uantizeLinear"):
             zero = stored[node.input[2]]

@@ -17,7 +17,7 @@ _ENUMS = (
     "NetworkDefinitionCreationFlag",
     "ProfilingVerbosity",
 )
-_DATA_TYPES = {np.uint8: "UINT8", np.float32: "FLOAT", np.int32: "INT32"}
+_DATA_TYPES = {np.uint8: "UINT8", np.float32: "FLOAT", np.int32: "INT32", np.int64: "INT64"}
 
 
 def make_tensorrt(api_folder, release, card):

@@ -41,6 +41,8 @@ def test_rounding_weights_together_beats_rounding_each_alone(model):
     frames = list(read_frames(PHOTO_PATHS, model.spec))
     rounded = round_weights(model, [stem], measure_channels(model, stem.inputs, frames))
     exact, together = (structure.constants(each.proto.graph)[stem.node.input[1]] for each in (model, rounded))
+    alive = np.abs(exact).max(axis=(1, 2, 3)) > 1e-9
+    exact, together = exact[alive], together[alive]
     step = np.abs(exact).max(axis=(1, 2, 3), keepdims=True) / 127
     np.testing.assert_allclose(together / step, np.round(together / step), atol=1e-3)
     np.testing.assert_allclose(np.abs(together / step).max(axis=(1, 2, 3)), 127, atol=1e-3)

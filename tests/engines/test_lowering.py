@@ -1,6 +1,6 @@
 import pytest
 
-from edgedet import EdgedetError
+from edgedet import EdgedetError, catalog
 from edgedet.devices.profiles import profiles
 from edgedet.devices.tensorrt import TensorRT
 from edgedet.engines.calibration_set import read_calibration_set
@@ -10,6 +10,7 @@ from edgedet.engines.request import BuildRequest
 from edgedet.export.from_torch import convert
 from edgedet.graph import structure
 from edgedet.graph.onnx_file import OnnxModel
+from edgedet.graph.shipped import load_shipped
 from edgedet.nets.weights import untrained_network
 from tests.support import small_spec
 
@@ -18,9 +19,16 @@ def small(name, **changes):
     return convert(untrained_network(small_spec(name, **changes)), name)
 
 
-def test_the_shipped_model_passes_every_profiles_checks(shipped_model):
+@pytest.mark.parametrize("weights", catalog.shipped_weights().values(), ids=catalog.shipped_weights())
+def test_the_shipped_models_pass_every_profiles_checks(weights):
+    model = load_shipped(weights)
     for profile in profiles().values():
-        assert portability_faults(shipped_model, TensorRT.named(profile.tensorrt)) == []
+        assert portability_faults(model, TensorRT.named(profile.tensorrt)) == []
+
+
+def test_the_body_of_edgedet_n_has_only_what_a_dla_takes():
+    body = structure.body(load_shipped(catalog.shipped_weights()["edgedet-n-voc"]).proto.graph)
+    assert {node.op_type for node in body[2:]} == {"Conv", "Clip", "Relu", "Add", "Resize"}
 
 
 def test_limits_are_checked_before_any_build():

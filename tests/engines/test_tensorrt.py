@@ -142,14 +142,11 @@ def test_a_parser_error_names_the_layer(with_gpu, cli, quick_onnx):
     with_gpu("10.3")
     proto = onnx.load(quick_onnx)
     (node,) = [node for node in proto.graph.node if node.op_type == "Exp"]
-    node.op_type = "Einsum"
-    node.attribute.append(onnx.helper.make_attribute("equation", "abc->abc"))
+    node.op_type = "Det"
     onnx.save(proto, "odd.onnx")
-    assert cli("build-engine", "odd.onnx").refused(f"its Einsum layer '{node.name}'", "No importer")
+    assert cli("build-engine", "odd.onnx").refused(f"its Det layer '{node.name}'", "No importer")
     with_gpu("8.6")
-    assert cli("build-engine", "odd.onnx").refused(
-        "TensorRT 8.6.1 cannot build", "newer TensorRT for the operator Einsum"
-    )
+    assert cli("build-engine", "odd.onnx").refused("TensorRT 8.6.1 cannot build", "newer TensorRT for the operator Det")
 
 
 def test_bench_on_a_desktop_gpu_has_cuda_events_and_nvml_energy(with_gpu, cli, quick_onnx, monkeypatch):

@@ -13,6 +13,7 @@ from edgedet.errors import has_extra
 from edgedet.export import from_torch
 from edgedet.export.shipping import compare_with_recording
 from edgedet.graph.onnx_file import opset_of
+from edgedet.graph.shipped import load_shipped
 from edgedet.nets.weights import from_checkpoint
 from tests.support import PHOTOS, SHIPPED, assert_same_boxes
 
@@ -57,7 +58,7 @@ def test_an_export_that_differs_writes_nothing(cli, tmp_path, monkeypatch, op_ty
 
     def faulty(network):
         skeleton = trace(network)
-        (node,) = [node for node in skeleton.graph.node if node.op_type == op_type]
+        *_, node = [node for node in skeleton.graph.node if node.op_type == op_type]
         node.op_type = wrong
         del node.attribute[:]
         return skeleton
@@ -67,13 +68,17 @@ def test_an_export_that_differs_writes_nothing(cli, tmp_path, monkeypatch, op_ty
     assert not list(tmp_path.iterdir())
 
 
-def test_the_shipped_skeleton_and_recording_are_current(shipped_model):
-    traced = from_torch.convert(from_checkpoint(Checkpoint.read(CHECKPOINT)), SHIPPED)
+@pytest.mark.parametrize("weights", catalog.shipped_weights().values(), ids=catalog.shipped_weights())
+def test_the_shipped_skeleton_and_recording_are_current(weights):
+    traced, shipped_model = (
+        from_torch.convert(from_checkpoint(Checkpoint.read(weights)), "traced"),
+        load_shipped(weights),
+    )
     convs = [
         [node.name for node in model.proto.graph.node if node.op_type == "Conv"] for model in (traced, shipped_model)
     ]
     assert convs[0] == convs[1]
-    agreement = compare_with_recording(traced, CHECKPOINT)
+    agreement = compare_with_recording(traced, weights)
     assert agreement.detections > 0 == agreement.lost
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from edgedet import Detector
@@ -11,9 +12,11 @@ from edgedet.engines import int8
 from edgedet.engines.calibration_set import CalibrationSet
 from edgedet.engines.request import BuildRequest
 from edgedet.graph.cpu_front import with_fast_front
+from edgedet.graph.onnx_file import OnnxModel
 from edgedet.runtime.agreement import TOLERANCES, compare_detections
 from edgedet.runtime.frame import read_frames
 from edgedet.runtime.onnx_backend import OnnxBackend
+from edgedet.runtime.openvino_backend import OpenVinoBackend
 from tests.support import PHOTOS, assert_same_boxes
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="OpenVINO is installed on x86-64 only")
@@ -88,3 +91,24 @@ def test_the_fast_front_changes_no_result_and_leaves_no_float_pass_over_the_pixe
         (OnnxBackend(model).run(each), OnnxBackend(fast).run(each)) for each in read_frames(photos[:2], model.spec)
     ]
     assert compare_detections(pairs, model.spec, TOLERANCES[precision]).is_within(TOLERANCES[precision])
+
+
+@on_x86
+@pytest.mark.parametrize("name", ["dualnet-300:size=64", "edgedet-n:size=64"])
+def test_openvino_runs_every_convolution_of_an_int8_engine_on_integers(cli, name):
+    (result,) = cli("bench", name, "--int8", "--device", "cpu", "--profile", "--runs", 2, "--json").json["results"]
+    if result["backend"] != "openvino":
+        pytest.skip("this CPU has no VNNI")
+    assert {layer["precision"] for layer in result["layers"] if layer["macs"]} == {"int8"}
+
+
+@on_x86
+@pytest.mark.parametrize("floor", [0, 0.05])
+def test_choosing_boxes_on_the_host_gives_what_the_graph_gives(quick_onnx, floor):
+    model = OnnxModel.read(quick_onnx)
+    (frame,) = read_frames([PHOTOS["astronaut"]], model.spec)
+    graph, (host,) = OnnxBackend(model).run(frame), OpenVinoBackend(model).run_batch(frame, floor)
+    assert len(host.scores) == (graph.scores >= floor).sum() > 5
+    np.testing.assert_allclose(host.scores, graph.scores[: len(host.scores)], atol=1e-4)
+    np.testing.assert_allclose(host.xyxy[:6], graph.xyxy[:6], atol=0.01)
+    assert host.class_ids[:6].tolist() == graph.class_ids[:6].tolist()

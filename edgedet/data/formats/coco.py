@@ -7,7 +7,7 @@ from typing import Any
 
 from edgedet.data.dataset import CocoIds, LabelledBox, Problem, Sample
 from edgedet.data.formats.labels import Labels
-from edgedet.data.text import naming, number, read_head, read_json
+from edgedet.data.text import class_name, naming, number, read_head, read_json
 from edgedet.data.tree import Tree, split_words, stem_of
 from edgedet.errors import EdgedetError
 
@@ -54,7 +54,7 @@ def _is_class_list(file: Path) -> bool:
 
 
 def _read_file(labels: Labels, file: Path, content: dict[str, Any]) -> list[Sample]:
-    categories = {identifier(each["id"]): str(each["name"]).strip() for each in content["categories"]}
+    categories = {identifier(each["id"]): class_name(each["name"]) for each in content["categories"]}
     images = {identifier(each["id"]): each for each in content["images"]}
     if len(images) < len(content["images"]) or len(categories) < len(content["categories"]):
         raise EdgedetError("two images, or two categories, have one id, so it is unclear which a box belongs to")

@@ -9,7 +9,7 @@ import yaml
 from edgedet.data.dataset import Problem, split_key
 from edgedet.data.formats.labels import Labels
 from edgedet.data.splits import listed_in
-from edgedet.data.text import naming, read_bytes, read_head, read_lines
+from edgedet.data.text import class_name, naming, read_bytes, read_head, read_lines
 from edgedet.errors import EdgedetError
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -109,7 +109,10 @@ def _from_yaml(file: Path) -> Config:
     if not all(isinstance(entry, str) for entries in splits.values() for entry in entries):
         raise EdgedetError("train, val and test must each be a path or a list of paths")
     return Config(
-        {int(key): numbered[key].strip() for key in sorted(numbered, key=int)}, file, "kpt_shape" in settings, splits
+        {int(key): class_name(numbered[key]) for key in sorted(numbered, key=int)},
+        file,
+        "kpt_shape" in settings,
+        splits,
     )
 
 

@@ -94,7 +94,7 @@ class Detector:
     def __call__(self, image: Any) -> Detections:
         """Take a path, a PIL image or a BGR uint8 array."""
         bgr, size = as_bgr(image), self.spec["input_wh"]
-        pixels, origin, scale = resize(bgr, *size, self.spec["resize"])
+        pixels, origin, scale = resize(bgr, size[0], size[1], self.spec["resize"])
         outputs = self._run(pixels)
         xyxy, scores, class_ids = self._boxes(outputs), outputs["scores"], outputs["class_ids"]
         if not (np.isfinite(scores).all() and np.isfinite(xyxy).all()):
