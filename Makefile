@@ -7,7 +7,7 @@ demo: .venv/base.stamp
 	$(BIN)/edgedet demo
 
 test: .venv/dev.stamp
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --durations=10
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

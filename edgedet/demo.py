@@ -21,7 +21,7 @@ from edgedet.runtime.detector import Detector
 
 log = logging.getLogger(__name__)
 
-MODEL = "dualnet-300-voc"
+MODEL, PAPERS_MODEL = "edgedet-n-voc", "dualnet-300-voc"
 
 
 @dataclass(frozen=True)
@@ -52,5 +52,6 @@ def run_demo(folder: Path, runs: int = 200) -> DemoResult:
             bgr, path = read_image(photo), folder / photo.name
             pictures[path] = detect(bgr)
             save_drawn(bgr, pictures[path], path)
-    log.info("3. Drew what it finds. Timing both models...")
-    return DemoResult(pictures, benchmark([exported.path, engine.path], BuildRequest(device=engine.device), runs=runs))
+    log.info("3. Drew what it finds. Timing both, and DualNet beside its paper's figure...")
+    timed: list[str | Path] = [exported.path, engine.path, PAPERS_MODEL]
+    return DemoResult(pictures, benchmark(timed, BuildRequest(device=engine.device), runs=runs))

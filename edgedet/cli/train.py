@@ -51,5 +51,6 @@ def train(
     elif result:
         say(f"Trained for {result.epochs:.1f} epochs in {result.minutes:.1f} minutes.")
         say(
-            f"Best validation mAP: {result.map50:.3f} at IoU 0.5, {result.map75:.3f} at 0.75. Wrote {result.checkpoint}"
+            f"Best validation mAP: {result.map50:.3f} at IoU 0.5, {result.map50_95:.3f} over 0.5 to 0.95. "
+            f"Wrote {result.checkpoint}"
         )

@@ -15,13 +15,14 @@ from edgedet.train.recipe import Recipe
 _IMAGES_FOR_ANCHORS = 2000
 _SHAPES = 5000
 _ROUNDS = 10
+_SIDE_STEP = 32  # a DLA resizes by whole factors only
 
 
 def fit_spec(
     spec: ModelSpec, recipe: Recipe, datasets: Sequence[Dataset], training: Sequence[Sample], size: str | None
 ) -> ModelSpec:
     if chosen_size := size or recipe.size:
-        spec = catalog.resized(spec, chosen_size)
+        spec = catalog.resized(spec, _fitted_size(spec, training) if chosen_size == "fit" else chosen_size)
     classes = _learnable(recipe.classes or [name for dataset in datasets for name in dataset.classes], training)
     categories = next((sample.coco.categories for sample in training if sample.coco), {})
     return spec.replace(
@@ -34,6 +35,16 @@ def fit_spec(
         trained=True,
         trained_on=roles.sketch(training),
     )
+
+
+def _fitted_size(spec: ModelSpec, training: Sequence[Sample]) -> str:
+    """About as many pixels as before, and so the same speed, in the usual shape of these images."""
+    aspect = np.median([sample.size_wh[0] / sample.size_wh[1] for sample in training if sample.size_wh])
+    sides = np.sqrt(np.prod(spec.input_wh) * np.array([aspect, 1 / aspect])) / catalog.input_scale(spec)
+    width, height = ((sides / _SIDE_STEP).round().astype(int) * _SIDE_STEP).clip(
+        catalog.SMALLEST_SIDE, catalog.LARGEST_SIDE
+    )
+    return f"{width}x{height}"
 
 
 def fit_anchors(anchors: AnchorShapes, shapes: np.ndarray) -> AnchorShapes:

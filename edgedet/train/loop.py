@@ -104,7 +104,7 @@ class Loop:
         self.folder.write_log(self.standing.log)
         self._validation_s = time.monotonic() - began
         log.info(
-            "Epoch %.1f: validation mAP %.3f at IoU 0.5, %.3f at 0.75%s",
+            "Epoch %.1f: validation mAP %.3f at IoU 0.5, %.3f over 0.5 to 0.95%s",
             self._epoch,
             *scores.values(),
             " (best)" * is_best,
@@ -119,7 +119,7 @@ class Loop:
 
 def best_row(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     """The validation whose weights are kept; of equals, the latest."""
-    return max(reversed(rows), key=lambda row: row["map50"] + row["map75"])
+    return max(reversed(rows), key=lambda row: row["map50"] + row["map50_95"])
 
 
 @contextmanager

@@ -33,7 +33,7 @@ class TrainingResult:
     epochs: float
     minutes: float
     map50: float
-    map75: float
+    map50_95: float
 
 
 def train(
@@ -103,7 +103,7 @@ def train(
     if not hardware.leads:
         return None
     best, last = best_row(loop.standing.log), loop.standing.log[-1]
-    return TrainingResult(folder.best, last["epoch"], last["seconds"] / 60, best["map50"], best["map75"])
+    return TrainingResult(folder.best, last["epoch"], last["seconds"] / 60, best["map50"], best["map50_95"])
 
 
 def _most_validation_images(minutes: float | None) -> int:

@@ -13,7 +13,7 @@ from edgedet.train.batches import read_or_warn
 
 
 def validate(network: Network, samples: Sequence[Sample]) -> dict[str, float]:
-    """All-point mAP at IoU 0.5, and at 0.75, which still tells models apart once the first has levelled off."""
+    """All-point mAP at IoU 0.5, and over 0.5 to 0.95, which tells models apart once the first has levelled off."""
     backend, spec, found = TorchBackend(network), network.spec, []
     for sample in samples:
         if (bgr := read_or_warn(sample)) is None:
@@ -22,7 +22,8 @@ def validate(network: Network, samples: Sequence[Sample]) -> dict[str, float]:
         found.append(
             suppress(backend.run(resize(bgr, spec)), spec, (bgr.shape[1], bgr.shape[0]), EVAL_SCORE, spec.nms_iou)
         )
-    return {
-        name: fmean(voc_ap(samples, found, spec.classes, eleven_point=False, iou=iou).values() or [0])
-        for name, iou in (("map50", 0.5), ("map75", 0.75))
-    }
+    maps = [
+        fmean(voc_ap(samples, found, spec.classes, eleven_point=False, iou=percent / 100).values() or [0])
+        for percent in range(50, 100, 5)
+    ]
+    return {"map50": maps[0], "map50_95": fmean(maps)}

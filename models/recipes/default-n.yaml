@@ -1,4 +1,9 @@
 # Fine-tuning edgedet-n from ImageNet or shipped weights. Layers are frozen only if their weights were loaded.
-epochs: 50
-steps: 1000
+size: fit
+epochs: 60
+steps: 2000
+batch_size: 8
+learning_rate: 0.003
+warmup_steps: 20
 freeze: ["backbone.[1-7]"]
+augmentation: {zoom: [0.8, 1.3], stretch: 1.15, colour: 0.2, mosaic: 0.1, calm_end: 0.3}

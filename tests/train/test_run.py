@@ -12,12 +12,14 @@ import numpy as np
 import pytest
 import torch
 
-from edgedet import Detector, EdgedetError
+from edgedet import Detector, EdgedetError, catalog
 from edgedet.checkpoint import Checkpoint, read_tensors
+from edgedet.data.reader import read_dataset
 from edgedet.nets.registry import create_network
 from edgedet.nets.weights import to_checkpoint
 from edgedet.runtime.torch_backend import TorchBackend
 from edgedet.train import losses
+from edgedet.train.fitting import fit_spec
 from edgedet.train.hardware import gpu_dtype
 from edgedet.train.learner import learning_rate
 from edgedet.train.recipe import read_recipe, shipped_recipes
@@ -208,3 +210,10 @@ def test_a_cut_off_image_is_named_once_and_the_run_goes_on(cli, small_checkpoint
     image.write_bytes(image.read_bytes()[:1500])
     outcome = cli("train", small_checkpoint, "--data", "set", "--out", "run", "--epochs", 4, "--device", "cpu")
     assert (outcome.status, outcome.err.count("train-0-0.jpg")) == (0, 1)
+
+
+@pytest.mark.parametrize(("size", "input_wh"), [(None, (352, 256)), ("96x128", (96, 128))])
+def test_edgedet_n_takes_the_shape_of_the_images_unless_told(squares, size, input_wh):
+    dataset = read_dataset(squares)
+    spec = fit_spec(catalog.default_spec("edgedet-n"), read_recipe("default-n"), [dataset], dataset.samples, size)
+    assert (spec.input_wh, spec.anchors) == (input_wh, ())
