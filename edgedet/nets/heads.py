@@ -8,6 +8,9 @@ from torch.nn import functional
 
 _OBJECT_PRIOR = 0.005
 _FIRST_CONFIDENCE_LOGIT = -2.0
+_BACKGROUND_MARGIN = 1.0
+"""Training plays down easy negatives, which inflates every score. Deployed, the background gets this much back, and
+the best threshold falls from about 0.5 to the default one. The order of detections hardly changes."""
 
 
 class AnchorHead(nn.Module):
@@ -18,6 +21,7 @@ class AnchorHead(nn.Module):
     ) -> None:
         super().__init__()
         self.anchors, self.logits, self.padding = anchors, classes + 1, kernel // 2
+        self.margins = [0.0] * classes + [_BACKGROUND_MARGIN * has_background]
         # An anchor's class weights are its own plus a part that all anchors share, so that a few examples teach
         # them all. The sum is one ordinary convolution once exported.
         self.shared_weight = nn.Parameter(torch.randn(self.logits, channels, kernel, kernel) * 0.01 / kernel)
@@ -33,7 +37,8 @@ class AnchorHead(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         weight = (self.class_weight + self.shared_weight).flatten(0, 1)
-        logits = functional.conv2d(features, weight, self.class_bias.flatten(), padding=self.padding)
+        bias = self.class_bias if self.training else self.class_bias + torch.tensor(self.margins, device=weight.device)
+        logits = functional.conv2d(features, weight, bias.flatten(), padding=self.padding)
         return _per_anchor(logits, self.logits), _per_anchor(self.box(features), 4)
 
 

@@ -59,3 +59,11 @@ def test_a_test_set_without_labels_can_be_written_for_its_server(cli, shipped_on
 def test_results_that_do_not_fit_the_labels_are_refused(cli, squares, tmp_path, name, content, words):
     write(tmp_path / name, content)
     assert cli("eval", "--predictions", name.split("/")[0], "--data", squares).refused(*words)
+
+
+@pytest.mark.parametrize("name", catalog.shipped_weights())
+def test_at_the_default_threshold_most_boxes_are_right(real_data, name):
+    samples, detect = read_dataset(real_data / "voc2007-320").select(["val"])[:100], Detector(name)
+    rankings = rank(samples, [detect(sample.image) for sample in samples], detect.classes)
+    hits = np.concatenate([each.hits for each in rankings])
+    assert hits.mean() > 0.55 and hits.sum() > 0.45 * sum(each.objects.sum() for each in rankings)
