@@ -1,7 +1,11 @@
 import json
 
+import numpy as np
 import pytest
 
+from edgedet import Detector, catalog
+from edgedet.data.reader import read_dataset
+from edgedet.metrics.voc import rank
 from tests.support import PHOTOS, write
 
 
