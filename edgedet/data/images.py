@@ -98,6 +98,8 @@ def _pixels(picture: Image.Image) -> np.ndarray:
     turn = None if picture.format == "TIFF" else _TURN_UPRIGHT.get(_orientation(picture))
     if turn is not None:
         picture = picture.transpose(turn)
+    if picture.mode == "P":  # straight to RGB, Pillow warns of its transparency
+        picture = picture.convert("RGBA")
     if picture.mode.startswith("I"):  # convert() would clip 16-bit grey to white instead of scaling it
         return cv2.cvtColor((np.asarray(picture) >> 8).clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
     return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB")), cv2.COLOR_RGB2BGR)

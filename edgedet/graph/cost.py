@@ -56,7 +56,7 @@ def _layer_cost(node: onnx.NodeProto, shapes: dict[str, tuple[int, ...]], stored
         inputs, kernel = source[1], weight[2:]
         macs = math.prod(weight) * math.prod((output if node.op_type == "Conv" else source)[2:])
     return LayerCost(
-        name=node.name or node.output[0],
+        name=node.name or node.op_type,
         kernel=kernel,
         stride=structure.attribute(node, "strides", (1, 1)),
         groups=structure.attribute(node, "group", 1),

@@ -63,7 +63,7 @@ def rebuilt(proto: ModelProto, nodes: Iterable[NodeProto], values: dict[str, np.
     )
     taken = set[str]()
     for count, node in enumerate(graph.node):  # a new node is named after its output, which an old one may be too
-        if node.name in taken:
+        if node.name and node.name in taken:
             node.name = f"{node.name}.{count}"
         taken.add(node.name)
     return onnx.helper.make_model(

@@ -78,6 +78,7 @@ def broken_models(tmp_path, small_checkpoint, shipped_onnx):
     )
     Checkpoint(small.spec.replace(classes=("one",)), small.tensors, "").write(tmp_path / "misfit.safetensors")
     onnx.save(onnx.load(shipped_onnx), tmp_path / "outside.onnx", save_as_external_data=True, location="weights")
+    (tmp_path / "weights").unlink()
     return ["missing.onnx", *(path.name for path in tmp_path.glob("*.*"))]
 
 

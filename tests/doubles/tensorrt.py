@@ -189,11 +189,13 @@ def _runtime_classes(trt, strict, release, card):
 
         def _compute(self):
             session = self._engine._session
-            (image,) = session.get_inputs()
-            pixels = np.frombuffer(card.live[self._addresses[image.name]], plans.DTYPES[image.type]).reshape(
-                image.shape
-            )
-            for output, values in zip(session.get_outputs(), session.run(None, {image.name: pixels})):
+            inputs = {
+                each.name: np.frombuffer(card.live[self._addresses[each.name]], plans.DTYPES[each.type]).reshape(
+                    each.shape
+                )
+                for each in session.get_inputs()
+            }
+            for output, values in zip(session.get_outputs(), session.run(None, inputs)):
                 memory = card.live[self._addresses[output.name]]
                 assert len(memory) == values.nbytes
                 memory[:] = (values * np.float32(card.gain) if output.name == "scores" else values).tobytes()

@@ -88,7 +88,8 @@ def run(flags, plans):
         rows = [{"name": name, "averageMs": ms} for name, ms in plans.LAYER_MS.items()]
         Path(flags["exportProfile"]).write_text(json.dumps([{"count": 1}, *rows]))
     if "exportOutput" in flags:
-        outputs["scores"] = outputs["scores"] * {"scores": 0.5, "nan": np.nan}.get(FAULT, 1)
+        if FAULT in ("scores", "nan"):
+            outputs["scores"] = outputs["scores"] * (0.5 if FAULT == "scores" else np.nan)
         rows = [
             '{{ "name" : "{}", "dimensions" : "{}", "values" : [ {} ] }}'.format(
                 name, "x".join(map(str, values.shape)), ", ".join(f"{value:g}" for value in values.ravel())

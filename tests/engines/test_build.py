@@ -34,19 +34,20 @@ def test_a_real_fp16_plan_is_left_as_tensorrt_wrote_it(cli, shipped_onnx, tmp_pa
     assert cli("info", "m.engine").refused("m.engine.json")
 
 
-def test_the_int8_engine_keeps_its_accuracy_on_real_photos(cli, shipped_onnx, real_data):
-    voc = real_data / "voc2007-320"
-    check = cli(
-        "build-engine", shipped_onnx, "--int8", "--calib", voc, "--device", "cpu", "-o", "int8.onnx", "--json"
-    ).json["check"]
+def test_dualnet_scores_its_floor_on_real_photos(cli, shipped_onnx, real_data):
+    assert cli("eval", shipped_onnx, "--data", real_data / "voc2007-320", "--json").json["map"] >= 0.52
+
+
+def test_the_int8_engine_keeps_its_accuracy_on_real_photos(cli, real_data):
+    voc, model = real_data / "voc2007-320", "edgedet-n-voc"
+    built = cli("build-engine", model, "--int8", "--calib", voc, "--device", "cpu", "--json").json
+    check = built["check"]
     assert (check["measure"], check["images"]) == ("labels", 200) and check["drop_interval"][0] <= check["drop"]
     fp32, int8 = (
-        cli("eval", model, "--data", voc, "--metric", "voc", "--json").json["map"]
-        for model in (shipped_onnx, "int8.onnx")
+        cli("eval", each, "--data", voc, "--metric", "voc", "--json").json["map"] for each in (model, built["path"])
     )
-    assert fp32 >= 0.52
-    assert int8 > fp32 - 0.01
-    assert cost_of(cli, "int8.onnx") == cost_of(cli, shipped_onnx)
+    assert fp32 >= 0.6 and int8 > fp32 - 0.01
+    assert cost_of(cli, built["path"]) == cost_of(cli, model)
 
 
 @pytest.mark.parametrize(

@@ -192,7 +192,9 @@ def test_the_demo_uses_the_gpu_where_there_is_one(with_gpu, monkeypatch, tmp_pat
 
     with_gpu("10.3")
     results = run_demo(tmp_path, runs=2).report.results
-    assert [(each.backend, each.precision) for each in results] == [("tensorrt", "fp32"), ("tensorrt", "fp16")]
+    assert [(each.backend, each.precision) for each in results] == [
+        ("tensorrt", each) for each in ("fp32", "fp16", "fp32")
+    ]
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime", "onnxruntime-tensorrt"])

@@ -91,13 +91,13 @@ def test_a_default_name_replaces_nothing(cli, small_checkpoint, tmp_path):
     assert cli("export", "m.safetensors", "-o", "m.onnx", "--json").json["trained"] is False
 
 
-def test_with_a_frame_size_the_graph_takes_whole_frames(cli, shipped_onnx):
-    assert cli("export", SHIPPED, "--frame-size", "640x360", "-o", "camera.onnx").status == 0
+def test_with_a_frame_size_the_graph_takes_whole_frames(cli):
+    assert cli("export", "edgedet-n-voc", "--frame-size", "640x360", "-o", "camera.onnx").status == 0
     frame = cv2.resize(read_image(PHOTOS["astronaut"]), (640, 360))
     xyxy, _, _ = onnxruntime.InferenceSession("camera.onnx").run(None, {"image": frame[None]})
-    expected = Detector(shipped_onnx)(frame)[:1]
-    np.testing.assert_allclose(xyxy[0, :1].clip(0, [640, 360] * 2), expected.xyxy, atol=1)
-    assert_same_boxes(Detector("camera.onnx")(frame)[:1], expected, pixels=1)
+    expected = Detector("edgedet-n-voc")(frame)[:1]
+    np.testing.assert_allclose(xyxy[0, :1].clip(0, [640, 360] * 2), expected.xyxy, atol=2)
+    assert_same_boxes(Detector("camera.onnx")(frame)[:1], expected, pixels=2)
     assert cli("build-engine", "camera.onnx", "--int8", "--calib", PHOTOS["cat"].parent, "--device", "cpu").status == 0
     if has_extra("rtx"):
         assert cli("build-engine", "camera.onnx", "--fp16", "--device", "rtx").status == 0

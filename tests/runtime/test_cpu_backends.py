@@ -58,7 +58,7 @@ def test_without_vnni_int8_goes_to_the_backend_that_does_not_overflow(cli, small
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_is_flat_over_ten_thousand_frames(cli):
-    cli("export", "mobilenetv2-ssd-300:size=64,classes=1", "-o", "m.onnx")
+    cli("export", "edgedet-n:size=64,classes=1", "-o", "m.onnx")
     script = """
 import numpy as np
 from pathlib import Path

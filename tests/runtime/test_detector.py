@@ -77,7 +77,7 @@ def test_every_odd_image_gives_the_boxes_of_the_plain_upright_picture(detect, re
         plain = Image.fromarray((levels >> 8).astype(np.uint8)) if levels.itemsize > 1 else upright
         found, expected = (
             detect(write(tmp_path / "写真 é.jpg", path.read_bytes())),
-            detect(np.asarray(plain.convert("RGB"))[..., ::-1]),
+            detect(np.asarray(plain.convert("RGBA"))[..., 2::-1]),
         )
         assert found.labels == expected.labels, path
         np.testing.assert_allclose(found.xyxy, expected.xyxy, atol=0.01)

@@ -194,7 +194,10 @@ def test_classes_filter_by_name(cli, quick_onnx):
 def test_an_interrupt_leaves_valid_files(quick_onnx, gstreamer, stop):
     command = ["predict", quick_onnx, "videotestsrc is-live=true", "--save", "out", "--coco", "out/c.json", "--json"]
     with subprocess.Popen(
-        [sys.executable, "-m", "edgedet", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [sys.executable, "-m", "edgedet", *command],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         assert len(list(islice(run.stdout, 5))) == 5
         run.send_signal(stop)

@@ -73,9 +73,13 @@ def test_a_run_from_imagenet_weights_learns(cli, tmp_path):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(quick, tmp_path):
+    def press_ctrl_c(progress, line):  # a real signal would also end the test runner's worker
+        if progress >= 0.5:
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, None)
+
     quick("whole", epochs=3)
     with pytest.raises(KeyboardInterrupt):
-        quick("broken", epochs=3, on_step=lambda progress, _: progress >= 0.5 and signal.raise_signal(signal.SIGINT))
+        quick("broken", epochs=3, on_step=press_ctrl_c)
     quick("broken", resume=True)
     for name in ("resume.safetensors", "best.safetensors"):  # weights, their average and the optimiser's moments
         np.testing.assert_equal(read_tensors(tmp_path / "broken" / name)[0], read_tensors(tmp_path / "whole" / name)[0])
