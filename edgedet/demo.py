@@ -22,6 +22,7 @@ from edgedet.runtime.detector import Detector
 log = logging.getLogger(__name__)
 
 MODEL, PAPERS_MODEL = "edgedet-n-voc", "dualnet-300-voc"
+_SURE_SCORE = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,11 @@ def run_demo(folder: Path, runs: int = 200) -> DemoResult:
             "   It is calibrated on the sample photos alone; for real use, give build-engine your own with --calib."
         )
     pictures = {}
-    with Detector(engine.path) as detect:
+    with Detector(engine.path, score=_SURE_SCORE) as detect:
         for photo in photos:
             bgr, path = read_image(photo), folder / photo.name
             pictures[path] = detect(bgr)
             save_drawn(bgr, pictures[path], path)
-    log.info("3. Drew what it finds. Timing both, and DualNet beside its paper's figure...")
+    log.info("3. Drew what it scores %g or more. Timing both, and DualNet beside its paper's figure...", _SURE_SCORE)
     timed: list[str | Path] = [exported.path, engine.path, PAPERS_MODEL]
     return DemoResult(pictures, benchmark(timed, BuildRequest(device=engine.device), runs=runs))

@@ -61,7 +61,7 @@ def test_a_pages_commands_run(page, cli, board, with_gpu, quick_onnx, real_data)
 
 @pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("models/*/*.md")], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, heading in re.findall(r"\]\((?!https?:)([^)# ]*)#?([^) ]*)", page.read_text()):
         linked = page.parent / (target or page.name)
         assert linked.exists()
         if heading:
