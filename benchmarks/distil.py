@@ -1,4 +1,4 @@
-"""Fine-tunes edgedet-n while its backbone also learns DINOv2's patch features. It needs `transformers`.
+"""Fine-tunes edgedet-n while its backbone also learns DINOv2's patch features. It needs the `distil` extra.
 
     python benchmarks/distil.py run/best.safetensors --data VOC_DIR... --out distilled --minutes 22
 

@@ -28,7 +28,7 @@ from edgedet.engines.request import BuildRequest
 from edgedet.graph.session import usable_cores
 from edgedet.importing.api import import_detector
 
-ROUND, ROUNDS, SETTLE_S = 20, 8, 0.3
+ROUND, ROUNDS, SETTLE_S = 20, 12, 0.3
 WORKER = """
 import json, sys, time, cv2
 replies, sys.stdout = sys.stdout, sys.stderr

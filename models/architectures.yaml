@@ -45,7 +45,7 @@ shared:
 
 architectures:
   edgedet-n:
-    summary: Anchor-free, with a light pyramid; the fastest and most accurate here
+    summary: Anchor-free, with a light pyramid; edgedet's own
     family: edgedet
     recipe: default-n
     spec: {classes: *voc, input_wh: [320, 288], anchors: [], candidates: 400, nms_iou: 0.55}

@@ -15,6 +15,7 @@ from edgedet.graph.cpu_front import with_fast_front
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.overflow import adds_exactly
 from edgedet.graph.portability import without_selection
+from edgedet.graph.requantisation import without_idle_rounding
 from edgedet.runtime.backend import Backend, LayerTime, Tensors
 from edgedet.runtime.frame import Candidates
 from edgedet.runtime.selection import select
@@ -63,7 +64,7 @@ class OpenVinoBackend(Backend):
         if catalog.is_ours(model.spec):  # its TopK would take an eighth of DualNet's frame
             self._proto, self._anchors = without_selection(self._proto)
         if not model.spec.foreign_inputs:
-            self._proto = with_fast_front(self._proto)
+            self._proto = without_idle_rounding(with_fast_front(self._proto))
         self.version = import_openvino().__version__.partition("-")[0]
         self._request = _compiled(self._proto, model.source).create_infer_request()
         self._outputs = [each.name for each in self._proto.graph.output]

@@ -1,4 +1,4 @@
-# edgedet-n on COCO, from ImageNet weights. NOT YET RUN: these are the VOC run's settings, scaled up for four GPUs.
+# edgedet-n on COCO, from ImageNet weights. NOT YET RUN: these settings are adapted from the VOC run's, for four GPUs.
 #   torchrun --nproc-per-node 4 -m edgedet train edgedet-n --recipe edgedet-n-coco --data COCO --out runs/coco
 size: 416x416
 epochs: 200

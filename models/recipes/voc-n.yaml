@@ -1,4 +1,4 @@
-# The run behind edgedet-n-voc, with --init dualnet-300-voc for the backbone. It is sized for a CPU.
+# The first run behind edgedet-n-voc, with --init dualnet-300-voc for the backbone. It is sized for a CPU.
 epochs: 28
 learning_rate: 0.003
 backbone_rate_scale: 0.15

@@ -9,6 +9,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from onnx.reference import ReferenceEvaluator
+from onnx.version_converter import convert_version
 from torchvision.ops import batched_nms
 
 from edgedet import Detector, EdgedetError
@@ -20,6 +22,7 @@ from edgedet.engines.lowering import portability_faults
 from edgedet.errors import has_extra
 from edgedet.graph import fp16, structure
 from edgedet.graph.onnx_file import OnnxModel, opset_of
+from edgedet.graph.requantisation import without_idle_rounding
 from edgedet.runtime.frame import Candidates, resize, suppress
 from tests.importing import graphs
 from tests.importing.graphs import CLASSES, HEIGHT, ULTRALYTICS, WIDTH, write_graph
@@ -108,6 +111,19 @@ def test_it_takes_the_rest_of_the_road(cli, layout, squares):
     assert cli("build-engine", IMPORTED, "--batch", 2, "--device", "cpu").refused("--batch")
     for flags in [["--fp16"], ["--int8", "--calib", squares]] * has_extra("rtx"):
         assert Path(cli("build-engine", IMPORTED, *flags, "--device", "rtx", "--json").json["path"]).stat().st_size
+
+
+def test_removing_idle_roundings_changes_no_value(cli):
+    write_as_its_tool_does("yolov8")
+    cli("import", "other.onnx")
+    model, photos = OnnxModel.read(IMPORTED), list(PHOTOS.values())
+    before = int8._calibrated(model, CalibrationSet(photos, photos), int8.CPU)["extremes"].graph.proto
+    after = without_idle_rounding(before)
+    assert len(before.graph.node) - len(after.graph.node) == 6  # after the split's two outputs, and the Concat
+    inputs = {"image": resize(cv2.imread(str(PHOTOS["cat"])), model.spec)}
+    np.testing.assert_equal(
+        *(ReferenceEvaluator(convert_version(each, 19)).run(None, inputs) for each in (before, after))
+    )
 
 
 def test_what_the_file_does_not_state_is_asked_for(cli):
