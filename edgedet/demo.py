@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 MODEL, PAPERS_MODEL = "edgedet-n-voc", "dualnet-300-voc"
 _SURE_SCORE = 0.5
+_SHOW_VOC_CLASSES = ("astronaut", "cameraman", "cat")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def run_demo(folder: Path, runs: int = 200) -> DemoResult:
         )
     pictures = {}
     with Detector(engine.path, score=_SURE_SCORE) as detect:
-        for photo in photos:
+        for photo in (each for each in photos if each.stem in _SHOW_VOC_CLASSES):
             bgr, path = read_image(photo), folder / photo.name
             pictures[path] = detect(bgr)
             save_drawn(bgr, pictures[path], path)
