@@ -35,6 +35,13 @@ def _own_folders(tmp_path, monkeypatch):
     monkeypatch.setattr("edgedet.files.user_cache_path", lambda name: tmp_path / ".cache" / name)
 
 
+@pytest.fixture(autouse=True)
+def _no_footprint(request, monkeypatch):
+    """It starts a process for every benchmark, so only the tests that look at it pay for it."""
+    if not request.node.get_closest_marker("footprint"):
+        monkeypatch.setattr("edgedet.bench.measure.measure_footprint", lambda *_: None)
+
+
 @pytest.fixture
 def cli(capfd):
     def run(*arguments):

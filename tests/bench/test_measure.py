@@ -42,6 +42,7 @@ def test_bench_builds_what_is_missing_and_keys_it_by_the_calibration_images(cli,
         assert len(list((tmp_path / ".cache").rglob("*.onnx"))) == engines
 
 
+@pytest.mark.footprint
 @pytest.mark.parametrize("backend", ["onnxruntime", None])
 @pytest.mark.parametrize("flags", [[], ["--int8"]], ids=["fp32", "int8"])
 def test_the_profile_credits_each_layer_with_its_work(cli, small_checkpoint, backend, flags):
