@@ -71,6 +71,19 @@ def without_selection(proto: onnx.ModelProto) -> tuple[onnx.ModelProto, np.ndarr
     return structure.with_outputs(proto, [scores, HEAD_OUTPUTS[1]]), anchors
 
 
+def imported_without_selection(proto: onnx.ModelProto) -> tuple[onnx.ModelProto, list[bool]]:
+    """An imported graph up to every box's corners, best score, and class scores or class; and which come transposed."""
+    makers = {name: node for node in proto.graph.node for name in node.output}
+    xyxy, classes = (
+        [node for node in structure.ancestors(proto.graph, [name]) if node.op_type == "Gather"][-1].input[0]
+        for name in OUTPUTS[::2]
+    )
+    names = [xyxy, makers[OUTPUTS[1]].input[0], classes]
+    transposed = [makers[name].op_type == "Transpose" for name in names]
+    ends = [makers[name].input[0] if skip else name for name, skip in zip(names, transposed, strict=True)]
+    return structure.with_outputs(proto, ends), transposed
+
+
 def anchor_table(graph: onnx.GraphProto) -> str:
     stored = {tensor.name for tensor in graph.initializer}
     (name,) = {node.input[0] for node in graph.node if node.op_type == "Gather" and node.input[0] in stored}

@@ -14,9 +14,6 @@ from edgedet.importing.statements import Normalisation
 _declare = onnx.helper.make_tensor_value_info
 _MOST_CANDIDATES = 300  # as many as Ultralytics keeps after NMS
 _MOST_BEFORE_NMS = 1000  # TensorRT 8.2's TopK stops at 1024
-_BEST_CLASS = """
-    best = ReduceMax<axes = [2], keepdims = 0>(class_scores)
-"""
 
 
 def wrap(proto: ModelProto, normalisation: Normalisation, reading: Reading, *, needs_nms: bool) -> ModelProto:
@@ -79,7 +76,6 @@ def _back(reading: Reading, count: int) -> list[NodeProto]:
     )
     graph = onnx.parser.parse_graph(f"""back () => () {{
         {reading.nodes}
-        {_BEST_CLASS if per_class else ""}
         count = Constant<value = int64[1] {{{count}}}>()
         scores, places = TopK(best, count)
         chosen = Reshape(places, count)

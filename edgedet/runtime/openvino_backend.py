@@ -2,7 +2,8 @@
 
 import sys
 import threading
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -11,14 +12,15 @@ import onnx
 
 from edgedet import catalog
 from edgedet.errors import EdgedetError
+from edgedet.graph.cpu_bytes import on_plain_bytes
 from edgedet.graph.cpu_front import with_fast_front
+from edgedet.graph.cpu_splits import without_rejoined_splits
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.graph.overflow import adds_exactly
-from edgedet.graph.portability import without_selection
-from edgedet.graph.requantisation import without_idle_rounding
+from edgedet.graph.portability import imported_without_selection, without_selection
 from edgedet.runtime.backend import Backend, LayerTime, Tensors
 from edgedet.runtime.frame import Candidates
-from edgedet.runtime.selection import select
+from edgedet.runtime.selection import select, select_imported
 
 # Left to itself it runs FP32 graphs in bf16 wherever the CPU can.
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
@@ -60,14 +62,22 @@ class OpenVinoBackend(Backend):
         if model.spec.precision == "int8" and not int8_is_exact():
             raise EdgedetError("This CPU has no VNNI, so OpenVINO's INT8 would overflow. Use --backend onnxruntime.")
         self.spec, self._source, self._lock = model.spec, model.source, threading.Lock()
-        self._proto, self._anchors = model.proto, None
-        if catalog.is_ours(model.spec):  # its TopK would take an eighth of DualNet's frame
-            self._proto, self._anchors = without_selection(self._proto)
-        if not model.spec.foreign_inputs:
-            self._proto = without_idle_rounding(with_fast_front(self._proto))
+        self._proto = model.proto if model.spec.foreign_inputs else self._rewritten(model.proto)
         self.version = import_openvino().__version__.partition("-")[0]
         self._request = _compiled(self._proto, model.source).create_infer_request()
         self._outputs = [each.name for each in self._proto.graph.output]
+
+    def _rewritten(self, proto: onnx.ModelProto) -> onnx.ModelProto:
+        """Sets how the host picks the boxes: the graph's own TopK would take an eighth of DualNet's frame."""
+        self._select: Callable[..., Candidates]
+        if catalog.is_ours(self.spec):
+            proto, anchors = without_selection(proto)
+            self._select = partial(select, anchors=anchors, spec=self.spec)
+        else:
+            proto, transposed = imported_without_selection(proto)
+            self._select = partial(select_imported, transposed=transposed, count=self.spec.candidates)
+        proto = with_fast_front(proto)
+        return without_rejoined_splits(on_plain_bytes(proto)) if self.spec.precision == "int8" else proto
 
     def execute(self, inputs: Tensors) -> Tensors:
         with self._lock:
@@ -75,14 +85,9 @@ class OpenVinoBackend(Backend):
         return dict(zip(self._outputs, outputs.to_tuple(), strict=True))
 
     def _candidates(self, pixels: np.ndarray, floor: float) -> list[Candidates]:
-        if self._anchors is None:
-            return super()._candidates(pixels, floor)
         with self._lock:
-            scores, offsets = self._request.infer(pixels, share_inputs=True, share_outputs=True).to_tuple()
-            return [
-                select(each, placed, self._anchors, self.spec, floor)
-                for each, placed in zip(scores, offsets, strict=True)
-            ]
+            outputs = self._request.infer(pixels, share_inputs=True, share_outputs=True).to_tuple()
+            return [self._select(*(each[image] for each in outputs), floor=floor) for image in range(len(pixels))]
 
     def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
         compiled = _compiled(self._proto, self._source, PERF_COUNT="YES")

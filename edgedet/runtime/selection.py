@@ -1,4 +1,4 @@
-"""The end of one of our graphs, done on the host: choosing the best boxes and decoding them."""
+"""The end of a graph, done on the host: choosing the best boxes and decoding them."""
 
 import numpy as np
 
@@ -16,10 +16,22 @@ def decode(offsets: np.ndarray, anchors: np.ndarray, spec: ModelSpec) -> np.ndar
 
 def select(scores: np.ndarray, offsets: np.ndarray, anchors: np.ndarray, spec: ModelSpec, floor: float) -> Candidates:
     """What the graph would give, less what scores below `floor`. That leaves dozens to sort, and not thousands."""
-    flat, count = scores.ravel(), min(spec.candidates, len(anchors))
-    (places,) = (~(flat < floor)).nonzero()  # NaN stays in, to be noticed
-    if len(places) > count:
-        places = np.sort(places[np.argpartition(flat[places], -count)[-count:]])
-    places = places[(-flat[places]).argsort(kind="stable")]
+    flat = scores.ravel()
+    places = _best(flat, min(spec.candidates, len(anchors)), floor)
     rows, class_ids = np.divmod(places, scores.shape[1])
     return Candidates(decode(offsets[rows], anchors[rows], spec), flat[places], class_ids.astype(np.int32))
+
+
+def select_imported(*outputs: np.ndarray, transposed: list[bool], count: int, floor: float) -> Candidates:
+    """The same for an imported graph. For each box, `classes` has either its class scores or its class."""
+    xyxy, best, classes = (each.T if turn else each for each, turn in zip(outputs, transposed, strict=True))
+    rows = _best(best, count, floor)
+    class_ids = classes[rows].argmax(1) if classes.ndim > 1 else classes[rows]
+    return Candidates(xyxy[rows], best[rows], class_ids.astype(np.int32))
+
+
+def _best(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
+    (places,) = (~(scores < floor)).nonzero()  # NaN stays in, to be noticed
+    if len(places) > count:
+        places = np.sort(places[np.argpartition(scores[places], -count)[-count:]])
+    return places[(-scores[places]).argsort(kind="stable")]

@@ -14,10 +14,19 @@ _LEAST_VISIBLE = 0.3
 _LEAST_SIDE_PX = 2
 
 
+class Placement(NamedTuple):
+    """Where a source lies on the canvas, as two xyxy boxes."""
+
+    tile: np.ndarray
+    image: np.ndarray
+    """The whole source, of which the tile shows a part. Its left and right are swapped if it is mirrored."""
+
+
 class Picture(NamedTuple):
     bgr: np.ndarray
     xyxy: np.ndarray
     class_ids: np.ndarray
+    placements: tuple[Placement, ...] = ()
 
 
 def augment(
@@ -30,13 +39,25 @@ def augment(
     x, y = (rng.uniform(0.35, 0.65, 2) * size_wh).astype(int)
     tiles = ((0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height))
     canvas = np.empty((height, width, 3), np.uint8)
-    xyxy, class_ids = [], []
+    xyxy, class_ids, placements = [], [], []
     for picture, (left, top, right, bottom) in zip(pictures, tiles, strict=True):
         tile = _place(picture, (right - left, bottom - top), np.array(size_wh) * 0.65, settings, rng)
         canvas[top:bottom, left:right] = tile.bgr
-        xyxy.append(tile.xyxy + np.array([left, top, left, top]))
+        corner = np.array([left, top, left, top])
+        xyxy.append(tile.xyxy + corner)
         class_ids.append(tile.class_ids)
-    return Picture(canvas, np.concatenate(xyxy), np.concatenate(class_ids))
+        placements += [Placement(each.tile + corner, each.image + corner) for each in tile.placements]
+    return Picture(canvas, np.concatenate(xyxy), np.concatenate(class_ids), tuple(placements))
+
+
+def blend(first: Picture, second: Picture) -> Picture:
+    """Mixup: both pictures show through, and all their boxes count."""
+    return Picture(
+        cv2.addWeighted(first.bgr, 0.5, second.bgr, 0.5, 0),
+        np.concatenate([first.xyxy, second.xyxy]),
+        np.concatenate([first.class_ids, second.class_ids]),
+        first.placements + second.placements,
+    )
 
 
 def _place(
@@ -56,7 +77,8 @@ def _place(
     kept = (boxes.areas(visible) >= _LEAST_VISIBLE * boxes.areas(moved)) & (boxes.sides(visible) >= _LEAST_SIDE_PX).all(
         1
     )
-    return Picture(_recolour(bgr, settings.colour, rng), visible[kept], picture.class_ids[kept])
+    placement = Placement(np.array([0, 0, *tile_wh]), np.concatenate([shift, shift + placed_wh * np.sign(scale)]))
+    return Picture(_recolour(bgr, settings.colour, rng), visible[kept], picture.class_ids[kept], (placement,))
 
 
 def _recolour(bgr: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:

@@ -51,6 +51,10 @@ class RunFolder:
         return self.path / "best.safetensors"
 
     @property
+    def teacher_features(self) -> Path:
+        return self.path / "teacher.fp16"
+
+    @property
     def _settings(self) -> Path:
         return self.path / "settings.json"
 

@@ -11,14 +11,13 @@ from torch import Tensor, nn
 
 from edgedet.errors import EdgedetError
 from edgedet.nets.network import Network
-from edgedet.train.batches import Targets
+from edgedet.train.batches import Batch, Targets
 from edgedet.train.hardware import Hardware
 from edgedet.train.losses import choose_loss
+from edgedet.train.pupil import Pupil
 from edgedet.train.recipe import Recipe
 
 _MOST_BAD_STEPS = 10
-_AVERAGE_SPAN = 0.04
-"""The averaged weights remember about this share of the steps so far."""
 
 
 class Learner:
@@ -29,10 +28,13 @@ class Learner:
         self._loss = choose_loss(network, recipe.loss)
         self.steps = 0
         self._bad_steps = 0
+        self._pupil = Pupil(network, recipe.teacher.layers if recipe.teacher else {}).to(hardware.device)
         self.frozen = _freeze(network.train(), recipe.freeze, loaded)
-        self.optimiser = _optimiser(network, loaded, recipe)
+        if taught := [name for name in self._pupil.layer_weights if not network.get_submodule(name).training]:
+            raise EdgedetError(f"The recipe's teacher cannot teach {taught[0]}, which the recipe freezes.")
+        self.optimiser = _optimiser(self._pupil, loaded, recipe)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
-        self._forward = nn.parallel.DistributedDataParallel(network) if hardware.processes > 1 else network
+        self._forward = nn.parallel.DistributedDataParallel(self._pupil) if hardware.processes > 1 else self._pupil
         averaged, still = self.averaged.state_dict(), tuple(f"{layer}." for layer in self.frozen)
         moving = {  # by address, so that weights which two layers share are averaged once
             live.data_ptr(): (averaged[name], live)
@@ -41,7 +43,7 @@ class Learner:
         }
         self._averages, self._live = map(list, zip(*moving.values(), strict=True))
 
-    def step(self, images: Tensor, targets: Targets, progress: float) -> dict[str, float]:
+    def step(self, batch: Batch, progress: float) -> dict[str, float]:
         """Learn from one batch; give its losses and the learning rate."""
         hardware, recipe = self.hardware, self.recipe
         rate = learning_rate(recipe, progress, self.steps)
@@ -49,18 +51,20 @@ class Learner:
             group["lr"] = rate * group["rate_scale"]
         torch.manual_seed(int(np.random.SeedSequence([recipe.seed, self.steps, hardware.rank]).generate_state(1)[0]))
         # The permuted view is channels-last, and every layer after it keeps that layout.
-        pixels = images.to(hardware.device, non_blocking=True).to(hardware.dtype).permute(0, 3, 1, 2)
+        pixels = batch.images.to(hardware.device, non_blocking=True).to(hardware.dtype).permute(0, 3, 1, 2)
         with hardware.autocast():
-            logits, offsets = self._forward(pixels)
-        targets = Targets(*(column.to(hardware.device) for column in targets))
+            logits, offsets, guesses = self._forward(pixels)
+        targets = Targets(*(column.to(hardware.device) for column in batch.targets))
         losses = self._loss(self.network, logits.float(), offsets.float(), targets)
+        if batch.lessons is not None:
+            losses["teacher"] = self._pupil.loss(guesses, batch.lessons.to(hardware.device))
         self.optimiser.zero_grad()
         self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         self.scaler.unscale_(self.optimiser)
-        if nn.utils.clip_grad_norm_(self.network.parameters(), recipe.clip_norm, foreach=True).isfinite():
+        if nn.utils.clip_grad_norm_(self._pupil.parameters(), recipe.clip_norm, foreach=True).isfinite():
             self.scaler.step(self.optimiser)
             self._bad_steps = 0
-            torch._foreach_lerp_(self._averages, self._live, 1 / (1 + _AVERAGE_SPAN * self.steps))
+            torch._foreach_lerp_(self._averages, self._live, 1 / (1 + recipe.average_span * self.steps))
         else:
             self._skip_bad_step()
         self.scaler.update()
@@ -81,6 +85,7 @@ class Learner:
     def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         tensors = {f"live/{name}": tensor for name, tensor in self.network.state_dict().items()}
         tensors |= {f"averaged/{name}": tensor for name, tensor in self.averaged.state_dict().items()}
+        tensors |= {f"readers/{name}": tensor for name, tensor in self._pupil.readers.state_dict().items()}
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
         arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
@@ -93,6 +98,7 @@ class Learner:
             parts.setdefault(part, {})[name] = torch.from_numpy(array)
         self.network.load_state_dict(parts.pop("live"))
         self.averaged.load_state_dict(parts.pop("averaged"))
+        self._pupil.readers.load_state_dict(parts.pop("readers", {}))
         moments = {int(part.removeprefix("optimiser/")): tensors for part, tensors in parts.items()}
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
         if facts["scaler"]:
@@ -122,9 +128,9 @@ def _freeze(network: Network, patterns: tuple[str, ...], loaded: set[str]) -> li
     return frozen
 
 
-def _optimiser(network: Network, loaded: set[str], recipe: Recipe) -> torch.optim.Optimizer:
+def _optimiser(pupil: Pupil, loaded: set[str], recipe: Recipe) -> torch.optim.Optimizer:
     grouped: dict[tuple[float, float], list[Tensor]] = {}
-    for name, parameter in network.named_parameters():
+    for name, parameter in (*pupil.network.named_parameters(), *pupil.readers.named_parameters()):
         if parameter.requires_grad:
             gentle = name in loaded and name.startswith("backbone.")
             decay = recipe.weight_decay if parameter.ndim > 2 else 0.0

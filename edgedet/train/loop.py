@@ -40,8 +40,9 @@ class Loop:
 
     def run(self, training: Sequence[Sample], validation: Sequence[Sample], on_step: OnStep) -> None:
         learner, hardware = self.learner, self.learner.hardware
+        recipe = self.settings.recipe
         batches = DataLoader(
-            Batches(training, self.settings.spec, self.settings.recipe),
+            Batches(training, self.settings.spec, recipe, self.folder.teacher_features if recipe.teacher else None),
             batch_size=None,
             sampler=(
                 (step * hardware.processes + hardware.rank, self._progress(step))
@@ -56,8 +57,8 @@ class Loop:
             return
         self._save()
         with _stop_requests() as stop:
-            for images, targets in batches:
-                recent.append(learner.step(images, targets, progress))
+            for batch in batches:
+                recent.append(learner.step(batch, progress))
                 before = progress
                 progress, stopping = hardware.largest(self._progress(learner.steps), stop.is_set())
                 loss = sum(value for name, value in recent[-1].items() if name.endswith("_loss"))

@@ -17,7 +17,13 @@ class Augmentation(Record):
     stretch: float = Field(default=1.3, ge=1)
     colour: float = Field(default=0.3, ge=0, lt=1)
     mosaic: float = Field(default=0.3, ge=0, le=1)
+    mixup: float = Field(default=0, ge=0, le=1)
     calm_end: float = Field(default=0.15, ge=0, le=1)
+
+
+class Teacher(Record):
+    model: str = "vit_small_patch14_reg4_dinov2.lvd142m"
+    layers: dict[str, PositiveFloat] = Field(min_length=1)
 
 
 class Recipe(Record):
@@ -37,9 +43,11 @@ class Recipe(Record):
     warmup_steps: int = Field(default=40, ge=0)
     drops: dict[PositiveInt, PositiveFloat] | None = None
     clip_norm: PositiveFloat = 10
+    average_span: float = Field(default=0.04, ge=0, le=1)
     loss: Literal["quality", "multibox", "squeezedet"] | None = None
     freeze: tuple[str, ...] = ()
     augmentation: Augmentation = Augmentation()
+    teacher: Teacher | None = None
     seed: int = Field(default=0, ge=0)
 
 

@@ -20,6 +20,7 @@ from edgedet.train.learner import Learner
 from edgedet.train.loop import Loop, OnStep, best_row
 from edgedet.train.recipe import Recipe, read_recipe
 from edgedet.train.start import starting_network, starting_point
+from edgedet.train.teacher import write_teacher_features
 
 log = logging.getLogger(__name__)
 
@@ -95,6 +96,8 @@ def train(
             learner, standing = Learner(network, loaded, chosen, hardware), Standing(loaded=tuple(sorted(loaded)))
         validation = validation[: settings.validation_images]
         if hardware.leads:
+            if chosen.teacher and not (resume and folder.teacher_features.exists()):
+                write_teacher_features(chosen.teacher.model, training, folder.teacher_features, hardware)
             folder.write_settings(settings)
             counts = (len(training), len(settings.spec.classes), len(validation))
             log.info("Training on %d images of %d classes and validating on %d (%s).", *counts, hardware)

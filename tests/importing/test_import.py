@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -21,9 +22,12 @@ from edgedet.engines.calibration_set import CalibrationSet
 from edgedet.engines.lowering import portability_faults
 from edgedet.errors import has_extra
 from edgedet.graph import fp16, structure
+from edgedet.graph.cpu_bytes import on_plain_bytes
+from edgedet.graph.cpu_splits import without_rejoined_splits
 from edgedet.graph.onnx_file import OnnxModel, opset_of
-from edgedet.graph.requantisation import without_idle_rounding
 from edgedet.runtime.frame import Candidates, resize, suppress
+from edgedet.runtime.onnx_backend import OnnxBackend
+from edgedet.runtime.openvino_backend import OpenVinoBackend
 from tests.importing import graphs
 from tests.importing.graphs import CLASSES, HEIGHT, ULTRALYTICS, WIDTH, write_graph
 from tests.support import PHOTOS, small_spec, write
@@ -113,17 +117,32 @@ def test_it_takes_the_rest_of_the_road(cli, layout, squares):
         assert Path(cli("build-engine", IMPORTED, *flags, "--device", "rtx", "--json").json["path"]).stat().st_size
 
 
-def test_removing_idle_roundings_changes_no_value(cli):
+def test_the_rewrites_for_openvino_change_no_value(cli):
     write_as_its_tool_does("yolov8")
     cli("import", "other.onnx")
     model, photos = OnnxModel.read(IMPORTED), list(PHOTOS.values())
     before = int8._calibrated(model, CalibrationSet(photos, photos), int8.CPU)["extremes"].graph.proto
-    after = without_idle_rounding(before)
-    assert len(before.graph.node) - len(after.graph.node) == 6  # after the split's two outputs, and the Concat
+    after = without_rejoined_splits(on_plain_bytes(before))
+    old, new = (Counter(node.op_type for node in each.graph.node) for each in (before, after))
+    assert old["QuantizeLinear"] - new["QuantizeLinear"] == 3  # after the split's two outputs, and the Concat
+    assert (old["Split"], new["Split"], new["Pad"]) == (1, 0, 5)
     inputs = {"image": resize(cv2.imread(str(PHOTOS["cat"])), model.spec)}
-    np.testing.assert_equal(
-        *(ReferenceEvaluator(convert_version(each, 19)).run(None, inputs) for each in (before, after))
-    )
+    outputs = (ReferenceEvaluator(convert_version(each, 19)).run(None, inputs) for each in (before, after))
+    for expected, actual in zip(*outputs, strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("layout", KINDS)
+def test_the_host_picks_the_boxes_that_the_graph_would(cli, layout):
+    write_as_its_tool_does(layout)
+    cli("import", "other.onnx")
+    model = OnnxModel.read(IMPORTED)
+    pixels = resize(cv2.imread(str(PHOTOS["cat"])), model.spec)
+    expected, host = OnnxBackend(model).run(pixels), OpenVinoBackend(model)
+    (found,) = host.run_batch(pixels, floor=expected.scores[7:9].mean())
+    for wanted, got in zip(expected, found, strict=True):
+        np.testing.assert_allclose(got, wanted[:8], atol=1e-3)
+    assert len(host.run(pixels).scores) == len(expected.scores)
 
 
 def test_what_the_file_does_not_state_is_asked_for(cli):

@@ -15,7 +15,7 @@ from edgedet.graph.cost import count_cost
 from edgedet.nets.registry import create_network
 from edgedet.nets.weights import untrained_network
 from edgedet.runtime.agreement import EXACT
-from edgedet.train.batches import Targets
+from edgedet.train.batches import Batch, Targets
 from edgedet.train.hardware import Hardware
 from edgedet.train.learner import Learner
 from edgedet.train.recipe import Recipe
@@ -38,7 +38,7 @@ def test_it_trains_a_step_exports_with_parity_and_builds_a_plan(name, tmp_path):
     learner = Learner(network, set(), Recipe(), CPU)
     one_box = Targets(torch.tensor([0]), torch.tensor([[10.0, 10, 60, 70]]), torch.tensor([1]))
     for targets in (Targets(*(column[:0] for column in one_box)), one_box):
-        assert all(torch.tensor(list(learner.step(images, targets, 0.0).values())).isfinite())
+        assert all(torch.tensor(list(learner.step(Batch(images, targets), 0.0).values())).isfinite())
     assert all(parameter.grad is not None and parameter.grad.isfinite().all() for parameter in network.parameters())
 
     network = untrained_network(network.spec)

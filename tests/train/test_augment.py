@@ -33,7 +33,7 @@ def targets_of(folder, objects):
     write(folder / "a.jpg", blank(96, 96))
     write(folder / "a.xml", voc_xml(objects))
     dataset = read_dataset(folder)
-    _, targets = Batches(dataset.samples, small_spec(), Recipe(batch_size=2, augmentation=STILL))[0, 0.0]
+    targets = Batches(dataset.samples, small_spec(), Recipe(batch_size=2, augmentation=STILL))[0, 0.0].targets
     return targets.xyxy[targets.image_ids == 0].tolist(), [str(problem) for problem in dataset.problems]
 
 

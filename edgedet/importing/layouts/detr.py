@@ -22,9 +22,10 @@ def _read(outputs: Outputs, classes: int) -> Reading:
     # DETR has one more logit, for "no object", and a softmax. Its descendants have neither.
     activation = "Softmax<axis = 2>" if _logits(outputs) > classes else "Sigmoid"
     nodes = f"""
-        {corners(boxes, outputs.input_wh)}
+        {corners("xyxy", boxes, outputs.input_wh)}
         shares = {activation}({logits})
         {columns("class_scores", "shares", 0, classes)}
+        best = ReduceMax<axes = [2], keepdims = 0>(class_scores)
     """
     return Reading(nodes, outputs.shapes[0][1])
 

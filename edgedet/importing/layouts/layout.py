@@ -21,8 +21,8 @@ class Outputs(NamedTuple):
 
 class Reading(NamedTuple):
     nodes: str
-    """In ONNX's text form, from out0, out1 and so on. They give `xyxy` in input pixels, and for each box either
-    `class_scores`, or `best` and `best_class`."""
+    """In ONNX's text form, from out0, out1 and so on. They give each box's `xyxy` in input pixels, its `best` score,
+    and either its `class_scores` or its `best_class`."""
     rows: int
 
 
@@ -40,27 +40,27 @@ class Layout:
     """1 for a model that needs no NMS."""
 
 
-def columns(name: str, source: str, first: int, end: int) -> str:
-    """`name = source[..., first:end]`"""
+def columns(name: str, source: str, first: int, end: int, axis: int = 2) -> str:
+    """`name = source[..., first:end]`, or the same along another axis."""
     return f"""
         {name}_first = Constant<value = int64[1] {{{first}}}>()
         {name}_end = Constant<value = int64[1] {{{end}}}>()
-        {name}_axis = Constant<value = int64[1] {{2}}>()
+        {name}_axis = Constant<value = int64[1] {{{axis}}}>()
         {name} = Slice({source}, {name}_first, {name}_end, {name}_axis)
     """
 
 
-def corners(source: str, unit_wh: tuple[int, int] = (1, 1)) -> str:
-    """`xyxy` from the centre and size in the first four columns."""
-    width, height = unit_wh
+def corners(name: str, source: str, unit_wh: tuple[int, int] = (1, 1), axis: int = 2) -> str:
+    """From the centre and size in the first four columns."""
+    (width, height), shape = unit_wh, "1, 1, 2" if axis == 2 else "1, 2, 1"
     return f"""
-        {columns("centre", source, 0, 2)}
-        {columns("size", source, 2, 4)}
-        unit = Constant<value = float[2] {{{width}, {height}}}>()
-        half_unit = Constant<value = float[2] {{{width / 2}, {height / 2}}}>()
+        {columns("centre", source, 0, 2, axis)}
+        {columns("size", source, 2, 4, axis)}
+        unit = Constant<value = float[{shape}] {{{width}, {height}}}>()
+        half_unit = Constant<value = float[{shape}] {{{width / 2}, {height / 2}}}>()
         middle = Mul(centre, unit)
         half = Mul(size, half_unit)
         top_left = Sub(middle, half)
         bottom_right = Add(middle, half)
-        xyxy = Concat<axis = 2>(top_left, bottom_right)
+        {name} = Concat<axis = {axis}>(top_left, bottom_right)
     """

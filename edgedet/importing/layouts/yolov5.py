@@ -12,10 +12,11 @@ def _fits(outputs: Outputs) -> bool:
 
 def _read(outputs: Outputs, classes: int) -> Reading:
     nodes = f"""
-        {corners("out0")}
+        {corners("xyxy", "out0")}
         {columns("objectness", "out0", 4, 5)}
         {columns("given_object", "out0", 5, 5 + classes)}
         class_scores = Mul(objectness, given_object)
+        best = ReduceMax<axes = [2], keepdims = 0>(class_scores)
     """
     return Reading(nodes, outputs.shapes[0][1])
 

@@ -4,10 +4,13 @@ from edgedet.importing.layouts.layout import Layout, Outputs, Reading, columns, 
 
 
 def _read(outputs: Outputs, classes: int) -> Reading:
+    # Turning the columns into rows comes last, where a host that picks the boxes itself can leave it out.
     nodes = f"""
-        rows = Transpose<perm = [0, 2, 1]>(out0)
-        {corners("rows")}
-        {columns("class_scores", "rows", 4, 4 + classes)}
+        {corners("box_planes", "out0", axis=1)}
+        {columns("class_planes", "out0", 4, 4 + classes, axis=1)}
+        best = ReduceMax<axes = [1], keepdims = 0>(class_planes)
+        xyxy = Transpose<perm = [0, 2, 1]>(box_planes)
+        class_scores = Transpose<perm = [0, 2, 1]>(class_planes)
     """
     return Reading(nodes, outputs.shapes[0][2])
 

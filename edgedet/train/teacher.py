@@ -1,0 +1,65 @@
+"""A large model's features for every patch of every training image, worked out once and kept on disk."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgedet.data.dataset import Sample
+from edgedet.errors import EdgedetError
+from edgedet.files import draft_of
+from edgedet.train.batches import read_or_blank
+from edgedet.train.hardware import Hardware
+from edgedet.train.lessons import PATCH_FEATURES
+
+log = logging.getLogger(__name__)
+
+_ROWS, _COLUMNS, _COMPONENTS = PATCH_FEATURES
+_IMAGES_AT_ONCE = 4
+_IMAGES_FOR_COMPONENTS = 200
+
+
+@torch.no_grad()
+def write_teacher_features(name: str, samples: Sequence[Sample], path: Path, hardware: Hardware) -> None:
+    """As FP16, reduced to their principal components."""
+    teacher = _load(name).eval().to(hardware.device, hardware.dtype)
+    log.info("The teacher, %s, is looking at %d images.", name, len(samples))
+    some = samples[:: len(samples) // _IMAGES_FOR_COMPONENTS + 1]
+    seen = torch.cat(list(_patches(teacher, some, hardware)))
+    mean = seen.mean(0)  # of each place: a tenth of the variance only says where a patch is, which a crop hides
+    basis = torch.linalg.eigh((seen - mean).flatten(0, 2).T.cov()).eigenvectors[:, -_COMPONENTS:]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = draft_of(path)
+    try:
+        with draft.open("wb") as file:
+            for patches in _patches(teacher, samples, hardware):
+                file.write(((patches - mean) @ basis).half().cpu().numpy().tobytes())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _load(name: str) -> Any:
+    import timm
+
+    if not name.startswith("vit_") or not timm.is_model(name):
+        raise EdgedetError(f"The recipe's teacher, {name}, is not one of timm's vit_ models.")
+    try:
+        return timm.create_model(name, pretrained=True, dynamic_img_size=True)
+    except (OSError, RuntimeError) as error:
+        raise EdgedetError(f"Cannot download the teacher timm/{name} from huggingface.co: {error}") from error
+
+
+def _patches(teacher: Any, samples: Sequence[Sample], hardware: Hardware) -> Iterator[Tensor]:
+    size_wh = tuple(teacher.patch_embed.patch_size[0] * patches for patches in (_COLUMNS, _ROWS))
+    mean, spread = (255 * np.array(teacher.pretrained_cfg[key]) for key in ("mean", "std"))
+    for first in range(0, len(samples), _IMAGES_AT_ONCE):
+        images = map(read_or_blank, samples[first : first + _IMAGES_AT_ONCE])
+        bgr = np.stack([cv2.resize(each, size_wh, interpolation=cv2.INTER_AREA) for each in images])
+        pixels = torch.tensor((bgr[..., ::-1] - mean) / spread).permute(0, 3, 1, 2).to(hardware.device, hardware.dtype)
+        yield teacher.forward_features(pixels)[:, teacher.num_prefix_tokens :].float().unflatten(1, (_ROWS, _COLUMNS))

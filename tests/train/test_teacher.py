@@ -1,0 +1,91 @@
+import csv
+import signal
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgedet import EdgedetError
+from edgedet.checkpoint import read_tensors
+from edgedet.train.augment import Picture, augment, blend
+from edgedet.train.lessons import PATCH_FEATURES, STRIDE, lesson
+from edgedet.train.recipe import Augmentation
+from edgedet.train.run import train
+from tests.support import write, write_squares
+
+SIZE_WH = (320, 288)
+
+
+@pytest.fixture(scope="module")
+def ramps(tmp_path_factory):
+    """Four images whose colours say which image and where, and features that say the same."""
+    rows, columns, _ = PATCH_FEATURES
+
+    def ramp(height, width, number):
+        down, across = (np.indices((height, width)) + 0.5) / np.reshape([height, width], (2, 1, 1))
+        return np.dstack([250 * down, 250 * across, np.full_like(down, 10 + 20 * number)])
+
+    features = np.zeros((4, *PATCH_FEATURES), np.float16)
+    features[..., :3] = [ramp(rows, columns, number) for number in range(4)]
+    features.tofile(path := tmp_path_factory.mktemp("teacher") / "features")
+    return path, [Picture(np.uint8(ramp(150, 200, n)), np.zeros((0, 4)), np.zeros(0, int)) for n in range(4)]
+
+
+@given(seed=st.integers(0, 10**6), indices=st.sampled_from([[2], [3, 0, 2, 1]]))
+def test_features_move_with_their_pixels(ramps, seed, indices):
+    path, sources = ramps
+    picture = augment([sources[i] for i in indices], SIZE_WH, Augmentation(colour=0), np.random.default_rng(seed))
+    taught = lesson(path, indices, picture.placements, SIZE_WH)[:3].transpose(1, 2, 0)
+    seen = picture.bgr[::STRIDE, ::STRIDE]
+    is_border, is_inside = (seen == 114).all(2), np.isin(seen[..., 2], [10, 30, 50, 70])
+    assert not taught[is_border].any()
+    assert np.abs(taught - seen)[is_inside].max() < 25 and np.abs(taught - seen)[is_inside].mean() < 2
+
+
+def test_a_blend_shows_both_pictures_and_keeps_all_their_boxes():
+    first, second = (Picture(np.full((4, 4, 3), 100 * n, np.uint8), np.full((n, 4), n), np.full(n, n)) for n in (1, 2))
+    both = blend(first, second)
+    assert (both.bgr == 150).all() and both.class_ids.tolist() == both.xyxy[:, 0].tolist() == [1, 2, 2]
+
+
+@pytest.fixture
+def taught(tmp_path):
+    data = write_squares(tmp_path / "data", [("train", 4), ("val", 2)])
+
+    def run(name, recipe, **options):
+        recipe = write(tmp_path / "recipe.yaml", f"batch_size: 2\nwarmup_steps: 0\nsize: 96x64\n{recipe}")
+        return train("edgedet-n-voc", [data], tmp_path / name, recipe=recipe, device="cpu", **options)
+
+    return run
+
+
+def test_a_taught_run_learns_the_features_and_resumes_exactly(taught, tmp_path):
+    def press_ctrl_c(progress, line):
+        if progress >= 0.5:
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, None)
+
+    recipe = "augmentation: {mixup: 0.5}\nteacher: {layers: {backbone.19: 1, upward.0: 1}}"
+    taught("whole", recipe, epochs=5)
+    with pytest.raises(KeyboardInterrupt):
+        taught("broken", recipe, epochs=5, on_step=press_ctrl_c)
+    taught("broken", recipe, resume=True)
+    np.testing.assert_equal(*(read_tensors(tmp_path / run / "resume.safetensors")[0] for run in ("whole", "broken")))
+    log = list(csv.DictReader((tmp_path / "whole/metrics.csv").open()))
+    assert float(log[-1]["teacher_loss"]) < float(log[0]["teacher_loss"]) - 0.03
+    assert not [name for name in read_tensors(tmp_path / "whole/best.safetensors")[0] if "reader" in name]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "cause"),
+    [
+        ("teacher: {layers: {backbone.3: 1}}", "backbone.3.*stride 16 or 32"),
+        ("teacher: {layers: {nowhere: 1}}", "no such layer"),
+        ("freeze: [backbone.14]\nteacher: {layers: {backbone.14: 1}}", "freezes"),
+        ("teacher: {model: resnet18, layers: {backbone.14: 1}}", "resnet18.*vit_"),
+    ],
+)
+def test_a_teacher_that_cannot_teach_is_refused_before_the_folder_is_used(taught, tmp_path, recipe, cause):
+    with pytest.raises(EdgedetError, match=cause):
+        taught("run", recipe, epochs=1)
+    assert not (tmp_path / "run").exists()
