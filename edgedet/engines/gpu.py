@@ -11,10 +11,11 @@ from edgedet import catalog, files
 from edgedet.data.images import read_image
 from edgedet.devices.profiles import fast_precisions
 from edgedet.devices.target import Target
-from edgedet.engines import tensorrt_api, trtexec
+from edgedet.engines import board_python, tensorrt_api, trtexec
 from edgedet.engines.calibration_set import CalibrationSet
 from edgedet.engines.lowering import Lowered, lower
 from edgedet.engines.request import BuildRequest
+from edgedet.engines.standalone.builder import PLAN
 from edgedet.errors import EdgedetError
 from edgedet.graph.cost import count_cost
 from edgedet.graph.onnx_file import OnnxModel
@@ -67,7 +68,7 @@ def build_for_gpu(
     )
     engine = Engine(plan, sidecar, f"the new engine of {model.source}")
     if target.trtexec:
-        target.shell.run(["mv", trtexec.BUILT_PLAN, plan_name(engine)])
+        target.shell.run(["mv", PLAN, plan_name(engine)])
     if target.can_run:
         engine = _verified(engine, model, images, target, request)
     request.on_progress(1, "")
@@ -115,6 +116,8 @@ def _build_plan(lowered: Lowered, request: BuildRequest, target: Target) -> byte
     if target.api:
         request.on_progress(None, f"Building with {target.tensorrt}")
         plan, learnt = tensorrt_api.build_plan(target.api, target.tensorrt, lowered, request, workspace_mib, timings)
+    elif lowered.pinned and not target.tensorrt.pins_layers:
+        plan, learnt = board_python.build_plan(target, lowered, request, workspace_mib, timings)
     else:
         plan, learnt = trtexec.build_plan(target, lowered, request, workspace_mib, timings)
     if learnt:

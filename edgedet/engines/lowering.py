@@ -38,14 +38,9 @@ def lower(
     require_portable(model, tensorrt)  # before any time goes into calibration
     lowered = _in_precision(model, request, images, tensorrt, fast_fp16)
     graph = portability.with_batch(lowered.graph, request.batch)
-    if "fp16" in lowered.flags and tensorrt.pins_layers:
+    if "fp16" in lowered.flags and (tensorrt.pins_layers or not catalog.is_ours(model.spec)):
         lowered = replace(lowered, pinned=tuple(portability.decoding_nodes(graph)))
-    elif "fp16" in lowered.flags:  # nothing can keep this engine from decoding in FP16, so the host decodes
-        if not catalog.is_ours(model.spec):
-            raise EdgedetError(
-                f"{tensorrt} cannot be kept from decoding the boxes of {model.source} in FP16, which would move them. "
-                "Build it in FP32, or fine-tune one of edgedet's own models, whose boxes the host can decode."
-            )
+    elif "fp16" in lowered.flags:  # this trtexec would decode in FP16, so the host decodes
         graph, anchors = portability.without_decoding(graph)
         lowered = replace(lowered, host_anchors=anchors)
     if not tensorrt.takes_uint8 and not model.spec.foreign_inputs:

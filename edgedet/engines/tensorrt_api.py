@@ -6,6 +6,7 @@ from typing import Any
 from edgedet.devices.tensorrt import TensorRT
 from edgedet.engines.lowering import Lowered
 from edgedet.engines.request import BuildRequest, OnProgress
+from edgedet.engines.standalone.builder import attach_timing_cache, configure
 from edgedet.errors import EdgedetError
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.runtime.tensorrt_backend import tensorrt_logger
@@ -23,16 +24,8 @@ def build_plan(
         raise EdgedetError(_parser_errors(parser, lowered.graph, tensorrt))
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace_mib << 20)
-    config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
-    for flag in lowered.flags:
-        config.set_flag(getattr(trt.BuilderFlag, flag.upper()))
-    if lowered.pinned:
-        config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
-    _constrain_layers(trt, network, lowered)
-    if request.dla_core is not None:
-        config.default_device_type, config.DLA_core = trt.DeviceType.DLA, request.dla_core
-        config.set_flag(trt.BuilderFlag.GPU_FALLBACK)
-    cache = _attach_timing_cache(config, timings) if tensorrt.has_timing_cache else None
+    configure(trt, network, config, **build_settings(lowered, request))
+    cache = attach_timing_cache(config, timings) if tensorrt.has_timing_cache else None
     if tensorrt.reports_progress:
         config.progress_monitor = monitor = _monitor(trt, request.on_progress)  # noqa: F841  (it must outlive the build)
     plan = builder.build_serialized_network(network, config)
@@ -41,24 +34,13 @@ def build_plan(
     return bytes(plan), None if cache is None else bytes(cache.serialize())
 
 
-def _constrain_layers(trt: ModuleType, network: Any, lowered: Lowered) -> None:
-    pinned = set(lowered.pinned)
-    for layer in map(network.get_layer, range(network.num_layers)):
-        if layer.name in pinned:
-            layer.precision = trt.DataType.FLOAT
-            layer.set_output_type(0, trt.DataType.FLOAT)
-        for tensor in map(layer.get_output, range(layer.num_outputs)):
-            if largest := lowered.dynamic_ranges.get(tensor.name):
-                tensor.set_dynamic_range(-largest, largest)
-
-
-def _attach_timing_cache(config: Any, timings: bytes) -> Any:
-    """A cache that is damaged, or from another GPU, is only a slower build."""
-    for content in (timings, b""):
-        cache = config.create_timing_cache(content)
-        if cache is not None and config.set_timing_cache(cache, ignore_mismatch=False):
-            return cache
-    return None
+def build_settings(lowered: Lowered, request: BuildRequest) -> dict[str, Any]:
+    return {
+        "flags": lowered.flags,
+        "pinned": lowered.pinned,
+        "dynamic_ranges": lowered.dynamic_ranges,
+        "dla_core": request.dla_core,
+    }
 
 
 def _parser_errors(parser: Any, model: OnnxModel, tensorrt: TensorRT) -> str:

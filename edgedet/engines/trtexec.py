@@ -6,10 +6,9 @@ import struct
 from edgedet.devices.target import Target
 from edgedet.engines.lowering import Lowered
 from edgedet.engines.request import BuildRequest
+from edgedet.engines.standalone.builder import PLAN
 from edgedet.errors import EdgedetError
 from edgedet.runtime.trtexec_backend import run_trtexec
-
-BUILT_PLAN = "model.plan"
 
 
 def build_plan(
@@ -24,7 +23,7 @@ def build_plan(
         shell.put("timing.cache", timings)
     flags = [
         "--onnx=model.onnx",
-        f"--saveEngine={BUILT_PLAN}",
+        f"--saveEngine={PLAN}",
         "--timingCacheFile=timing.cache",
         "--profilingVerbosity=detailed",
     ]
@@ -43,7 +42,7 @@ def build_plan(
         f"build {lowered.graph.source}",
         lambda line: request.on_progress(None, re.sub(r"^(\[.*?\] )+", "", line)[:60]),
     )
-    if not (plan := shell.get(BUILT_PLAN)):
+    if not (plan := shell.get(PLAN)):
         raise EdgedetError(f"trtexec on {target.place} wrote no engine. Is its disk full?")
     return plan, shell.get("timing.cache")
 

@@ -37,7 +37,7 @@ def resize_all(images: Sequence[np.ndarray], spec: ModelSpec) -> np.ndarray:
     pixels = np.empty((len(images), spec.input_wh[1], spec.input_wh[0], 3), np.uint8)
     for bgr, row in zip(images, pixels, strict=True):
         if spec.resize == "letterbox":
-            left, top, width, height, _ = _letterbox(spec.input_wh, (bgr.shape[1], bgr.shape[0]))
+            left, top, width, height = _letterbox(spec.input_wh, (bgr.shape[1], bgr.shape[0]))
             row[:top] = row[top + height :] = row[:, :left] = row[:, left + width :] = _LETTERBOX_GREY
             cv2.resize(bgr, (width, height), row[top : top + height, left : left + width])
         elif spec.resize == "stretch-smooth":
@@ -47,11 +47,11 @@ def resize_all(images: Sequence[np.ndarray], spec: ModelSpec) -> np.ndarray:
     return pixels
 
 
-def _letterbox(input_wh: tuple[int, int], image_wh: tuple[int, int]) -> tuple[int, int, int, int, float]:
-    """Left, top, width and height of the image inside the input, and its scale."""
+def _letterbox(input_wh: tuple[int, int], image_wh: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Left, top, width and height of the image inside the input."""
     scale = min(input_wh[0] / image_wh[0], input_wh[1] / image_wh[1])
     width, height = (max(1, round(side * scale)) for side in image_wh)
-    return (input_wh[0] - width) // 2, (input_wh[1] - height) // 2, width, height, scale
+    return (input_wh[0] - width) // 2, (input_wh[1] - height) // 2, width, height
 
 
 def read_frames(images: Iterable[Path], spec: ModelSpec) -> Iterator[np.ndarray]:
@@ -84,6 +84,5 @@ def suppress(
 @lru_cache(maxsize=64)
 def _to_image(rule: str, input_wh: tuple[int, int], image_wh: tuple[int, int]) -> np.ndarray:
     """For a box's four numbers: where the image starts in the input, image pixels per input pixel, and its end."""
-    left, top, _, _, scale = _letterbox(input_wh, image_wh)
-    rows = [(left, top), (1 / scale,) * 2] if rule == "letterbox" else [(0, 0), np.divide(image_wh, input_wh)]
-    return np.tile(np.array([*rows, image_wh], np.float32), 2)
+    left, top, *placed_wh = _letterbox(input_wh, image_wh) if rule == "letterbox" else (0, 0, *input_wh)
+    return np.tile(np.array([(left, top), np.divide(image_wh, placed_wh), image_wh], np.float32), 2)

@@ -46,11 +46,11 @@ def run_trtexec(
         command = ["sh", "-c", script, "sh", *command]
     finished = target.shell.run(command, on_line)
     if finished.status:
-        raise EdgedetError(f"trtexec on {target.place} could not {doing}:\n{_cause(finished)}")
+        raise EdgedetError(f"trtexec on {target.place} could not {doing}:\n{cause_of_failure(finished)}")
     return finished.output
 
 
-def _cause(finished: Finished) -> str:
+def cause_of_failure(finished: Finished) -> str:
     if finished.status in _KILLED:
         return "It was killed, most likely for lack of memory. Close other programs there, or add swap."
     lines = [line for line in finished.output.splitlines() if line.strip()]

@@ -55,6 +55,10 @@ class Board:
         self._program("trtexec", f'{settings} exec {shlex.quote(sys.executable)} -m tests.doubles.trtexec "$@"')
         return self
 
+    def with_tensorrt_in_python(self, api_folder):
+        command = shlex.join([sys.executable, "-m", "tests.doubles.python", str(api_folder)])
+        self._program("python3", f'PYTHONPATH={shlex.quote(str(ROOT))} exec {command} "$@"')
+
     def _program(self, name, script):
         (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.programs / name).chmod(0o755)

@@ -112,6 +112,8 @@ def _builder_classes(trt, strict, release, card):
         def set_memory_pool_limit(self, pool, size):
             self._workspace = size
 
+        max_workspace_size = property(fset=(lambda self, size: setattr(self, "_workspace", size)))
+
         def create_timing_cache(self, content):
             cache = ITimingCache()
             cache._content = content

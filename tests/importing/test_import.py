@@ -223,3 +223,15 @@ def test_a_box_comes_back_from_the_input_to_where_it_was(width, height, rule):
     seen = np.float32([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]])
     found = suppress(Candidates(seen, np.ones(1, np.float32), np.zeros(1, np.int32)), spec, (width, height), 0, 1)
     np.testing.assert_allclose(found.xyxy[0], box, atol=1.1 * max(width / 320, height / 256))
+
+
+@given(st.integers(40, 4000), st.integers(40, 400), st.booleans())
+def test_a_letterboxed_images_own_edges_map_back_exactly(long_side, short_side, upright):
+    """Each side is rounded to whole pixels, so the two have different scales."""
+    width, height = (short_side, long_side) if upright else (long_side, short_side)
+    spec, image = small_spec(input_wh=(320, 256), resize="letterbox"), np.zeros((height, width, 3), np.uint8)
+    rows, columns = np.nonzero(resize(image, spec)[0, ..., 0] == 0)
+    first, end = np.array([columns.min(), rows.min()]), np.array([columns.max(), rows.max()]) + 1
+    half = np.float32([[*first, *(first + end) / 2]])
+    found = suppress(Candidates(half, np.ones(1, np.float32), np.zeros(1, np.int32)), spec, (width, height), 0, 1)
+    np.testing.assert_allclose(found.xyxy[0], [0, 0, width / 2, height / 2], atol=0.01)

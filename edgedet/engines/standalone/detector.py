@@ -212,7 +212,7 @@ def resize(bgr: np.ndarray, width: int, height: int, rule: str) -> tuple:
     left, top = (width - inner[0]) // 2, (height - inner[1]) // 2
     pixels = np.full((height, width, 3), 114, np.uint8)
     pixels[top : top + inner[1], left : left + inner[0]] = cv2.resize(bgr, tuple(inner))
-    return pixels, (left, top), (min(scale),) * 2
+    return pixels, (left, top), (inner[0] / bgr.shape[1], inner[1] / bgr.shape[0])
 
 
 def suppress(xyxy: np.ndarray, class_ids: np.ndarray, iou: float) -> List[int]:
