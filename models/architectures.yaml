@@ -48,7 +48,7 @@ architectures:
     summary: Anchor-free, with a light pyramid; edgedet's own
     family: edgedet
     recipe: default-n
-    spec: {classes: *voc, input_wh: [320, 288], anchors: [], candidates: 400, nms_iou: 0.55}
+    spec: {classes: *voc, input_wh: [320, 288], anchors: [], candidates: 400, nms_iou: 0.5}
   fire-frd:
     summary: Fire modules with bypass and complete concatenation
     family: fire
