@@ -77,9 +77,17 @@ def quantise(
         return decision, checked(model, decision.graph, images.check, _ADVICE)
     request.on_progress(None, "Choosing ranges by their effect")
     error_of = _OutputError(model, images, _IMAGES_FOR_RANGES)
-    rule = min(options, key=lambda name: error_of(options[name].graph))
-    judge, within_noise, check = Judge(model, images, request.max_drop), None, None
-    for decision, in_float in _with_more_in_float(options[rule], model, images, request):
+    best, *others = sorted(options, key=lambda name: error_of(options[name].graph))
+    judge = Judge(model, images, request.max_drop)
+    within_noise: tuple[Decision, Agreement] | None = None
+
+    def tries() -> Iterator[tuple[str, Decision, tuple[str, ...]]]:
+        yield best, options[best], ()
+        if within_noise:  # a float layer can cost a quarter of the speed, and other ranges cost none
+            yield from ((rule, options[rule], ()) for rule in others)
+        yield from ((best, *each) for each in _with_more_in_float(options[best], images, request))
+
+    for rule, decision, in_float in tries():
         request.on_progress(
             None, f"Checking on {len(images.check)} other images, with {len(in_float)} more layers in float"
         )
@@ -110,11 +118,9 @@ def _calibrated(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> d
 
 
 def _with_more_in_float(
-    decision: Decision, model: OnnxModel, images: CalibrationSet, request: BuildRequest
+    decision: Decision, images: CalibrationSet, request: BuildRequest
 ) -> Iterator[tuple[Decision, tuple[str, ...]]]:
-    """All in INT8 first; ranking the layers is only paid for if that is not enough."""
-    yield decision, ()
-    error_of, errors = _OutputError(model, images, _IMAGES_FOR_RANKING), {}
+    error_of, errors = _OutputError(decision.model, images, _IMAGES_FOR_RANKING), {}
     convs = [layer for layer in decision.layers if layer.node.op_type == "Conv"]
     for done, layer in enumerate(convs):
         request.on_progress(done / len(convs), "Ranking layers by sensitivity")

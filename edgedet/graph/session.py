@@ -14,6 +14,8 @@ from edgedet.graph.overflow import adds_exactly
 
 # These write operators or shapes that suit ONNX Runtime, and not an old TensorRT.
 _NOT_FOR_OTHERS = {"MatMulAddFusion", "GeluFusionL1", "LayerNormFusionL1"}
+# It rounds the weights of a float layer between two INT8 ones, with one scale for all its channels.
+_CHANGE_RESULTS = {"WeightBiasQuantization"}
 
 
 def usable_cores() -> int:
@@ -67,7 +69,7 @@ def open_session(
             options,
             providers=providers or ["CPUExecutionProvider"],
             enable_fallback=False,
-            disabled_optimizers=_NOT_FOR_OTHERS if simplify_to else None,
+            disabled_optimizers=_CHANGE_RESULTS | _NOT_FOR_OTHERS if simplify_to else _CHANGE_RESULTS,
         )
     except Exception as error:  # its exceptions share no narrower base
         raise EdgedetError(f"ONNX Runtime cannot load {source}: {error}") from error

@@ -2,6 +2,7 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 
 from edgedet.data.dataset import FoundImage, LabelledBox, Sample
@@ -16,6 +17,7 @@ from edgedet.graph.calibration import candidate_ranges, measure_channels
 from edgedet.graph.int8_layout import find_layers, tensors_of
 from edgedet.graph.int8_weights import round_weights
 from edgedet.graph.onnx_file import OnnxModel
+from edgedet.graph.session import open_session
 from edgedet.metrics.bootstrap import paired_drop
 from edgedet.metrics.voc import voc_ap
 from edgedet.runtime.frame import read_frames
@@ -95,8 +97,30 @@ def test_only_the_layers_that_need_it_stay_in_float(model, voc):
     assert check.measure == "labels" and check.drop_interval[0] <= check.drop <= 3
 
 
+def test_a_miss_within_noise_tries_other_ranges_before_any_layer_goes_to_float(model, monkeypatch):
+    verdicts, judge = iter(["within noise", "met"]), Judge.__call__
+    monkeypatch.setattr(Judge, "__call__", lambda *given: judge(*given).replace(verdict=next(verdicts)))
+    _, check = int8.quantise(model, BuildRequest(), CalibrationSet(PHOTO_PATHS, PHOTO_PATHS), int8.CPU)
+    assert (check.verdict, check.kept_in_float) == ("met", ())
+
+
+def test_onnx_runtime_leaves_a_float_layer_between_int8_ones_in_float():
+    proto = onnx.parser.parse_model("""
+        <ir_version: 7, opset_import: ["" : 13]>
+        between (float[1, 1, 1, 1] x) => (float[1, 2, 1, 1] y)
+        <float one = {1}, uint8 zero = {0}, float[2, 1, 1, 1] w = {100, 0.012}, float[2] b = {0, 0}> {
+            bytes = QuantizeLinear(x, one, zero)
+            read = DequantizeLinear(bytes, one, zero)
+            sums = Conv(read, w, b)
+            rounded = QuantizeLinear(sums, one, zero)
+            y = DequantizeLinear(rounded, one, zero)
+        }""")
+    (y,) = open_session(proto.SerializeToString(), "between").run(None, {"x": np.full((1, 1, 1, 1), 250, np.float32)})
+    assert y.ravel().tolist() == [255, 3]
+
+
 def test_a_budget_that_clearly_cannot_be_met_is_refused(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(int8, "_with_more_in_float", lambda decision, *_: iter([(decision, ())]))
+    monkeypatch.setattr(int8, "_with_more_in_float", lambda *_: ())
     black = write(tmp_path / "black.png", np.zeros((64, 64, 3), np.uint8))
     with pytest.raises(CheckFailedError, match=r"cannot keep its accuracy.*Calibrate on more images"):
         int8.quantise(model, BuildRequest(), CalibrationSet([black], PHOTO_PATHS), int8.CPU)
