@@ -7,7 +7,7 @@ demo: .venv/base.stamp
 	$(BIN)/edgedet demo
 
 test: .venv/dev.stamp
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --durations=10
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --durations=10
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -31,5 +31,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev.stamp: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[train,rtx,dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[train,rtx,dev]"
 	touch $@
