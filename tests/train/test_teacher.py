@@ -15,6 +15,7 @@ from edgedet.train.run import train
 from tests.support import write, write_squares
 
 SIZE_WH = (320, 288)
+TWO_LAYERS = "teacher: {layers: {backbone.19: 1, upward.0: 1}}"
 
 
 @pytest.fixture(scope="module")
@@ -60,20 +61,26 @@ def taught(tmp_path):
     return run
 
 
-def test_a_taught_run_learns_the_features_and_resumes_exactly(taught, tmp_path):
+def test_a_taught_run_learns_the_features_and_ships_no_reader(taught, tmp_path):
+    # Augmented batches differ from each other by more than ten steps can gain.
+    plain = "augmentation: {flip: false, zoom: [1, 1], stretch: 1, colour: 0, mosaic: 0}"
+    taught("run", f"{plain}\n{TWO_LAYERS}", epochs=5)
+    log = list(csv.DictReader((tmp_path / "run/metrics.csv").open()))
+    assert float(log[-1]["teacher_loss"]) < float(log[0]["teacher_loss"]) - 0.2
+    assert not [name for name in read_tensors(tmp_path / "run/best.safetensors")[0] if "reader" in name]
+
+
+def test_a_taught_run_resumes_exactly(taught, tmp_path):
     def press_ctrl_c(progress, line):
         if progress >= 0.5:
             signal.getsignal(signal.SIGINT)(signal.SIGINT, None)
 
-    recipe = "augmentation: {mixup: 0.5}\nteacher: {layers: {backbone.19: 1, upward.0: 1}}"
+    recipe = "augmentation: {mixup: 0.5}\n" + TWO_LAYERS
     taught("whole", recipe, epochs=5)
     with pytest.raises(KeyboardInterrupt):
         taught("broken", recipe, epochs=5, on_step=press_ctrl_c)
     taught("broken", recipe, resume=True)
     np.testing.assert_equal(*(read_tensors(tmp_path / run / "resume.safetensors")[0] for run in ("whole", "broken")))
-    log = list(csv.DictReader((tmp_path / "whole/metrics.csv").open()))
-    assert float(log[-1]["teacher_loss"]) < float(log[0]["teacher_loss"]) - 0.03
-    assert not [name for name in read_tensors(tmp_path / "whole/best.safetensors")[0] if "reader" in name]
 
 
 @pytest.mark.parametrize(
