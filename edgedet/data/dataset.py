@@ -5,6 +5,8 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,19 @@ USUAL_SPLITS = ("train", "val", "test", "trainval")
 _FACTS = np.dtype([("difficult", "?"), ("crowd", "?"), ("area", "f8"), ("truncation", "f8"), ("occlusion", "f4")])
 
 
+class Benchmark(Enum):
+    """Whose rules of scoring a set's labels come with."""
+
+    VOC_2007 = auto()
+    VOC = auto()
+    """Any other set in VOC's format, or in the plain text of the tools that follow VOC's rule."""
+    KITTI = auto()
+    COCO = auto()
+    """COCO's own images only."""
+    OTHER = auto()
+
+
+@lru_cache(maxsize=1 << 14)
 def class_key(name: str) -> str:
     """Classes are matched by name, whatever the letter case, the spacing and the way an accent is stored."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
@@ -68,7 +83,7 @@ class CocoIds(NamedTuple):
     categories: Mapping[int | str, str]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Sample:
     """One image and its boxes as labelled: training clips them, scoring takes them as they are."""
 
@@ -81,6 +96,7 @@ class Sample:
     facts: np.ndarray
     """One record per box, with the other fields of LabelledBox."""
     coco: CocoIds | None = None
+    benchmark: Benchmark = Benchmark.VOC
 
     @classmethod
     def of(

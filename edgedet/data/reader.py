@@ -4,6 +4,7 @@ import logging
 import os
 from pathlib import Path
 
+from edgedet.data.benchmarks import mark_benchmark
 from edgedet.data.checks import label_problems
 from edgedet.data.dataset import DONT_CARE, Dataset, Problem, Sample, distinct_classes
 from edgedet.data.formats import coco, cvat, kitti, label_studio, plain, voc, yolo, yolo_config
@@ -35,6 +36,7 @@ def read_dataset(path: Path, images: Path | None = None, *, labels_optional: boo
     labels = _read_labels(_tree(path, Path(images) if images else None), path, labels_optional)
     if not labels.samples:
         raise EdgedetError(_listed(_blocking(labels.problems)) or f"{path} lists no images.")
+    mark_benchmark(labels.samples, labels.format)
     given = given_splits(labels)
     splits = given or hold_out(labels.samples)
     leaked, leak_problems = find_leaks(splits)

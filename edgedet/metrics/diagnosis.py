@@ -48,7 +48,7 @@ class Diagnosis:
 
 def diagnose(samples: Sequence[Sample], found: Sequence[Detections]) -> Diagnosis:
     classes = found[0].classes
-    rankings = rank(samples, found, classes, _IOU)
+    rankings = rank(samples, found, classes)
     best, confusion = _best_threshold(rankings), np.zeros((len(classes) + 1,) * 2, np.int64)
     images = [_count(s, each[each.scores >= best.score], confusion) for s, each in zip(samples, found, strict=True)]
     return Diagnosis(
@@ -62,7 +62,7 @@ def diagnose(samples: Sequence[Sample], found: Sequence[Detections]) -> Diagnosi
 def _curve(ranking: Ranking) -> np.ndarray:
     found = np.cumsum(ranking.hits)
     precision = np.append(np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1], 0)
-    return np.column_stack([_RECALLS, precision[np.searchsorted(found / ranking.objects.sum(), _RECALLS - 1e-9)]])
+    return np.column_stack([_RECALLS, precision[np.searchsorted(found / ranking.objects, _RECALLS - 1e-9)]])
 
 
 def _best_threshold(rankings: Sequence[Ranking]) -> Threshold:

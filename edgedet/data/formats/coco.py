@@ -5,13 +5,14 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from edgedet.data.dataset import CocoIds, LabelledBox, Problem, Sample
+from edgedet.data.dataset import Benchmark, CocoIds, LabelledBox, Problem, Sample
 from edgedet.data.formats.labels import Labels
 from edgedet.data.text import class_name, naming, number, read_head, read_json
 from edgedet.data.tree import Tree, split_words, stem_of
 from edgedet.errors import EdgedetError
 
 _KEYS = re.compile(r'"(images|annotations|categories|licenses)"\s*:\s*\[')
+_COCO_SITES = re.compile(r"(cocodataset|mscoco)\.org/")
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 
 
@@ -67,12 +68,14 @@ def _read_file(labels: Labels, file: Path, content: dict[str, Any]) -> list[Samp
     used = {box.label for boxes in objects.values() for box in boxes}
     parents = {each.get("supercategory") for each in content["categories"] if each.get("supercategory") != each["name"]}
     labels.classes += [name for name in categories.values() if name in used or name not in parents]
-    samples = []
+    samples, is_coco_itself = [], re.search(r"COCO 20\d\d Dataset", str(content.get("info")))
     for image_id in sorted(images, key=lambda key: (isinstance(key, str), key)):  # the order COCO breaks ties in
         entry = images[image_id]
         name = entry.get("file_name") or entry["coco_url"]
         image = labels.image(file, name, stated_wh=(entry.get("width"), entry.get("height")))
         samples.append(Sample.of(stem_of(name), file, image, objects[image_id], CocoIds(image_id, categories)))
+        if is_coco_itself or _COCO_SITES.search(str(entry.get("coco_url"))):
+            samples[-1].benchmark = Benchmark.COCO
     return samples
 
 
