@@ -1,14 +1,44 @@
 """What is wrong with labels that could be read, and what training does about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from edgedet import boxes
-from edgedet.data.dataset import Problem, Sample
+from edgedet.data.dataset import DONT_CARE, Problem, Sample
 from edgedet.data.formats.labels import Labels
 
 _SLACK_PX = 1.01  # covers labels that count pixels from 0, and rounding
+
+
+class BoxTable(NamedTuple):
+    """The boxes of many samples, one to a row."""
+
+    xyxy: np.ndarray
+    labels: np.ndarray
+    image_wh: np.ndarray
+    """Infinite where the image is missing."""
+    sample_ids: np.ndarray
+
+
+def box_table(samples: Sequence[Sample]) -> BoxTable:
+    sample_ids = np.repeat(np.arange(len(samples)), [len(sample.labels) for sample in samples])
+    return BoxTable(
+        np.concatenate([np.zeros((0, 4)), *(sample.xyxy for sample in samples)]),
+        np.array([label for sample in samples for label in sample.labels], object),
+        np.array([sample.size_wh or (np.inf, np.inf) for sample in samples], float).reshape(-1, 2)[sample_ids],
+        sample_ids,
+    )
+
+
+def usable_boxes(samples: Sequence[Sample]) -> BoxTable:
+    """The boxes that training can learn from, clipped to their images."""
+    table = box_table(samples)
+    clipped = table.xyxy.clip(0, np.tile(table.image_wh, 2))
+    crowds = np.concatenate([np.zeros(0, bool), *(sample.facts["crowd"] for sample in samples)])
+    usable = (boxes.sides(clipped).min(axis=1) > 1) & ~crowds & (table.labels != DONT_CARE)
+    return BoxTable(*(column[usable] for column in table._replace(xyxy=clipped)))
 
 
 def label_problems(labels: Labels) -> list[Problem]:

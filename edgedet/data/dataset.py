@@ -125,9 +125,11 @@ class Problem:
     cause: str
     blocks: bool = False
     """The file could not be understood, so training and scoring refuse to go on."""
+    detail: str = ""
+    """What is particular to this case. `cause` is worded alike for all cases of its kind."""
 
     def __str__(self) -> str:
-        return f"{self.file}: {self.cause}"
+        return f"{self.file}: {self.cause}" + (f" ({self.detail})" if self.detail else "")
 
 
 @dataclass(frozen=True)
@@ -139,8 +141,6 @@ class Dataset:
     splits: dict[str, list[Sample]]
     splits_given: bool
     """False when the set names no splits, and they were made by hash."""
-    leaked: frozenset[Sample]
-    """Samples whose picture is also in a val or test split."""
     problems: list[Problem]
 
     def select(self, names: Iterable[str]) -> list[Sample]:

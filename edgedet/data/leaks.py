@@ -1,52 +1,48 @@
-"""Finds one picture in two splits, under any name."""
+"""Finds one picture in two places, under any name."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from edgedet.data.dataset import Problem, Sample
 
 _TAIL_BYTES = 4096
 
-_Entry = tuple[str, Sample]
+
+def copies_of(originals: Sequence[Sample], candidates: Sequence[Sample]) -> dict[Sample, Sample]:
+    """Each of `candidates` that is one of `originals`, or whose image file has the same bytes, with that original."""
+    listed = set(originals)
+    same = {sample: sample for sample in candidates if sample in listed}
+    left = {sample: sample.image for sample in candidates if sample.image and sample not in listed}
+    right = {sample: sample.image for sample in originals if sample.image}
+    found: dict[Sample, Sample] = {}
+    for test in map(cache, (os.path.getsize, _tail, _digest)):  # each slower test runs on fewer files
+        if not left or not right:
+            return same
+        known = {test(image): sample for sample, image in right.items()}
+        found = {sample: known[key] for sample, image in left.items() if (key := test(image)) in known}
+        left = {sample: left[sample] for sample in found}
+        wanted = set(map(test, left.values()))
+        right = {sample: image for sample, image in right.items() if test(image) in wanted}
+    return same | found
 
 
-def find_leaks(splits: dict[str, list[Sample]]) -> tuple[frozenset[Sample], list[Problem]]:
-    """The samples that must not be trained on, and a problem for each."""
-    # Other splits, such as trainval, are meant to overlap.
-    entries = [(name, sample) for name in ("train", "val", "test") for sample in splits.get(name, [])]
-    digests: dict[tuple[int, int], bytes] = {}
-
-    def whole(path: Path) -> bytes:
-        status = path.stat()
-        if (identity := (status.st_dev, status.st_ino)) not in digests:
-            digests[identity] = hashlib.sha256(path.read_bytes()).digest()
-        return digests[identity]
-
-    groups = [entries]
-    for key in (lambda path: path.stat().st_size, _tail, whole):  # each dearer test runs on fewer files
-        groups = [narrowed for group in groups for narrowed in _across_splits(group, key)]
-    leaked, problems = set(), []
-    for group in groups:
-        kept_split, kept = group[-1]
-        for split, sample in group:
-            if split != kept_split:
-                copy = "" if sample.image == kept.image else f" (as {kept.image})"
-                cause = f"'{sample.name}' is in both {split} and {kept_split}{copy}; training leaves it out of {split}"
-                problems.append(Problem(sample.image or sample.label_file, cause))
-                leaked.add(sample)
-    return frozenset(leaked), problems
-
-
-def _across_splits(entries: Iterable[_Entry], key: Callable[[Path], Hashable]) -> list[list[_Entry]]:
-    groups: dict[Hashable, list[_Entry]] = defaultdict(list)
-    for split, sample in entries:
-        groups[key(sample.image) if sample.image else sample].append((split, sample))
-    return [group for group in groups.values() if group[0][0] != group[-1][0]]
+def leak_problems(splits: Mapping[str, Sequence[Sample]]) -> Iterator[Problem]:
+    """Only train, val and test are compared. Other splits, such as trainval, are meant to overlap."""
+    for split, kept_in in (("train", "test"), ("train", "val"), ("val", "test")):
+        for sample, original in copies_of(splits.get(kept_in, []), splits.get(split, [])).items():
+            copy = "" if sample.image == original.image else f"the same as {original.image}"
+            cause = f"the picture is in both {split} and {kept_in}; training leaves it out of {split}"
+            yield Problem(sample.image or sample.label_file, cause, detail=copy)
 
 
 def _tail(path: Path) -> int:
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
         return hash(file.read())
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()

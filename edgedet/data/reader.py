@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from edgedet.data.benchmarks import mark_benchmark
@@ -9,7 +10,7 @@ from edgedet.data.checks import label_problems
 from edgedet.data.dataset import DONT_CARE, Dataset, Problem, Sample, distinct_classes
 from edgedet.data.formats import coco, cvat, kitti, label_studio, plain, voc, yolo, yolo_config
 from edgedet.data.formats.labels import Labels
-from edgedet.data.leaks import find_leaks
+from edgedet.data.leaks import leak_problems
 from edgedet.data.splits import given_splits, hold_out
 from edgedet.data.tree import Tree
 from edgedet.errors import EdgedetError
@@ -39,9 +40,8 @@ def read_dataset(path: Path, images: Path | None = None, *, labels_optional: boo
     mark_benchmark(labels.samples, labels.format)
     given = given_splits(labels)
     splits = given or hold_out(labels.samples)
-    leaked, leak_problems = find_leaks(splits)
     used = sorted({label for sample in labels.samples for label in sample.labels} - {DONT_CARE})
-    problems = labels.problems + label_problems(labels) + leak_problems
+    problems = [*labels.problems, *label_problems(labels), *leak_problems(splits)]
     return Dataset(
         path,
         labels.format,
@@ -49,7 +49,6 @@ def read_dataset(path: Path, images: Path | None = None, *, labels_optional: boo
         labels.samples,
         splits,
         bool(given),
-        leaked,
         problems,
     )
 
@@ -62,6 +61,19 @@ def read_usable_dataset(path: Path, images: Path | None = None, *, labels_option
     if dataset.problems and any(sample.image for sample in dataset.samples):
         log.warning("%s", _listed(dataset.problems))
     return dataset
+
+
+def read_datasets(paths: str | Path | Sequence[str | Path], images: str | Path | None = None) -> list[Dataset]:
+    """Read the sets to train on. Of several, `images` serves only those whose own images are missing."""
+    listed = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    if len(listed) == 1:
+        return [read_usable_dataset(listed[0], Path(images) if images else None)]
+    return [
+        read_usable_dataset(path)
+        if not images or all(s.image for s in read_dataset(path).samples)
+        else read_usable_dataset(path, Path(images))
+        for path in listed
+    ]
 
 
 def holds_labels(path: Path) -> bool:
