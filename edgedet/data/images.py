@@ -27,6 +27,7 @@ LARGEST_IMAGE_FILE_MB = 1024
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF")  # of the rest, EPS would start Ghostscript
 _JPEG = ("JPEG", "MPO")
 _MOST_JPEG_REDUCTION = 8
+_NEARLY_FULL_RANGE = 0.75 * 65_535
 _SIDEWAYS = (5, 6, 7, 8)
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # cv2.flip's code for each orientation, after any transposing
 
@@ -108,6 +109,8 @@ def to_8_bits(pixels: np.ndarray) -> np.ndarray:
     if not usual.size or usual.min() == usual.max():
         usual = pixels
     low, high = usual.min(), usual.max()
+    if pixels.dtype == np.uint16 and high - low > _NEARLY_FULL_RANGE:  # an ordinary photo stays like its 8-bit copy
+        return cv2.convertScaleAbs(pixels, alpha=255 / 65_535)
     gain = 255 / float(high - low) if high > low else 0
     return cv2.convertScaleAbs(pixels.clip(low, high) - low, alpha=gain)
 

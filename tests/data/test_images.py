@@ -81,6 +81,11 @@ def test_signed_32_bit_and_float_pictures_keep_their_greys(tmp_path, cat, dtype,
     np.testing.assert_array_equal(read_image(write(tmp_path / "deep.tiff", deep))[1:, :, 0], cat[1:, :, 1])
 
 
+def test_a_16_bit_photo_that_fills_most_of_the_range_equals_its_8_bit_copy(cat):
+    photo = cat.clip(10, 240)
+    np.testing.assert_array_equal(as_bgr(photo.astype(np.uint16) * 257), photo)
+
+
 def test_a_small_hot_object_keeps_its_contrast():
     scene = np.full((512, 640), 29_000, np.uint16)
     scene[100:104, 100:104], scene[200:300] = 31_000, 30_000
