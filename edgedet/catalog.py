@@ -40,6 +40,16 @@ def is_ours(spec: ModelSpec) -> bool:
     return spec.architecture in architectures()
 
 
+def chosen_options(spec: ModelSpec) -> dict[str, str]:
+    """Each option of the spec's architecture with its value, also where the spec does not state it."""
+    entry = architecture(spec.architecture)
+    choices = entry.get("options", {})
+    for key, value in spec.options.items():
+        if value not in choices.get(key, ()):
+            raise EdgedetError(f"This edgedet's {spec.architecture} has no setting {key}={value}. Upgrade edgedet.")
+    return {key: values[0] for key, values in choices.items()} | entry.get("unstated", {}) | spec.options
+
+
 def default_spec(name: str) -> ModelSpec:
     """An untrained architecture in its paper's headline setting, changed by any `:key=value,...` after its name."""
     base, _, listed = name.partition(":")

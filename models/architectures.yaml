@@ -45,10 +45,18 @@ shared:
 
 architectures:
   edgedet-n:
-    summary: Anchor-free, with a light pyramid; edgedet's own
+    summary: edgedet's own, for speed
     family: edgedet
     recipe: default-n
-    spec: {classes: *voc, input_wh: [320, 288], anchors: [], candidates: 400, nms_iou: 0.5}
+    options: {backbone: [mobilenetv4_conv_small, mobilenetv2_100], width: ["64", "96", "128"]}
+    unstated: {backbone: mobilenetv2_100, width: "96"}  # what a file with no options holds
+    spec: &pyramid {classes: *voc, input_wh: [320, 288], anchors: [], candidates: 400, nms_iou: 0.5}
+  edgedet-s:
+    summary: edgedet's own, for accuracy
+    family: edgedet
+    recipe: default-n
+    options: {backbone: [mobilenetv2_100, mobilenetv4_conv_small], width: ["96", "64", "128"]}
+    spec: {<<: *pyramid, input_wh: [416, 352]}
   fire-frd:
     summary: Fire modules with bypass and complete concatenation
     family: fire

@@ -31,8 +31,7 @@ class Network(nn.Module):
 
     def option(self, name: str) -> str | None:
         """The chosen variant, or the architecture's default; None if it has no such option."""
-        choices = catalog.architecture(self.spec.architecture).get("options", {}).get(name, [None])
-        return self.spec.options.get(name, choices[0])
+        return catalog.chosen_options(self.spec).get(name)
 
     def feature_maps(self, pixels: Tensor) -> Sequence[Tensor]:
         """One map for each head."""

@@ -10,7 +10,7 @@ from edgedet.spec import ModelSpec
 
 NetworkType = TypeVar("NetworkType", bound=type[Network])
 
-_MODULES = ("dualnet", "edgedet_n", "fire", "mobilenet_ssd", "mobilenetv2_ssd")
+_MODULES = ("dualnet", "fire", "mobilenet_ssd", "mobilenetv2_ssd", "pyramid")
 _FAMILIES: dict[str, type[Network]] = {}
 
 

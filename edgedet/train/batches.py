@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 
 IGNORE = -1
 """The class of a region, such as a crowd, where nothing counts as background."""
+_GROWING = (0.5, 0.9)
+_SIDE_STEP = 32
+_MOST_REPEATS = 10
 _BLANK = np.zeros((8, 8, 3), np.uint8)
 
 
@@ -58,12 +61,31 @@ def _warn_once(message: str) -> None:
     log.warning("%s", message)
 
 
+def training_size(spec: ModelSpec, recipe: Recipe, progress: float) -> tuple[int, int]:
+    """The size of the training pictures: `small_start` of the input's sides for half the run, and then growing."""
+    share = np.interp(progress, _GROWING, (recipe.small_start, 1))
+    if share == 1:
+        return spec.input_wh
+    width, height = (min(side, max(2, round(side * share / _SIDE_STEP)) * _SIDE_STEP) for side in spec.input_wh)
+    return width, height
+
+
+def balanced_shares(samples: Sequence[Sample], classes: Sequence[str], power: float) -> np.ndarray:
+    """Each image's share of an epoch, which grows with the rarity of its rarest class (Gupta et al., 2019)."""
+    shown = [np.unique(ids[ids >= 0]) for ids in (sample.class_ids(classes) for sample in samples)]
+    images = np.bincount(np.concatenate(shown), minlength=len(classes))
+    rarest = np.array([images[ids].min(initial=images.max()) for ids in shown])
+    repeats = ((images.max() / rarest) ** power).clip(max=_MOST_REPEATS)
+    return repeats / repeats.sum()
+
+
 class Batches(torch.utils.data.Dataset):
     def __init__(
         self, samples: Sequence[Sample], spec: ModelSpec, recipe: Recipe, teacher_features: Path | None = None
     ) -> None:
         self.samples, self.spec, self.recipe, self.teacher_features = samples, spec, recipe, teacher_features
         self._epoch, self._order = -1, np.zeros(0, np.int64)
+        self._shares = balanced_shares(samples, spec.classes, recipe.balance) if recipe.balance else None
 
     def __getitem__(self, key: tuple[int, float]) -> Batch:
         """The batch with this number, augmented as suits this much progress."""
@@ -72,9 +94,10 @@ class Batches(torch.utils.data.Dataset):
         if progress > 1 - settings.calm_end:  # end on pictures like those the model will meet
             settings = settings.replace(mosaic=0, mixup=0, zoom=tuple(np.sqrt(settings.zoom)))
         rng = np.random.default_rng([self.recipe.seed, 0, number])
+        size_wh = training_size(self.spec, self.recipe, progress)
         positions = range(number * size, (number + 1) * size)
         pictures, sources = zip(
-            *(self._compose(self._index_at(each), settings, rng) for each in positions), strict=True
+            *(self._compose(self._index_at(each), size_wh, settings, rng) for each in positions), strict=True
         )
         targets = Targets(
             torch.from_numpy(np.repeat(np.arange(size), [len(picture.xyxy) for picture in pictures])),
@@ -85,17 +108,17 @@ class Batches(torch.utils.data.Dataset):
         if not self.teacher_features:
             return Batch(images, targets)
         lessons = [
-            lesson(self.teacher_features, indices, picture.placements, self.spec.input_wh)
+            lesson(self.teacher_features, indices, picture.placements, size_wh)
             for picture, indices in zip(pictures, sources, strict=True)
         ]
         return Batch(images, targets, torch.from_numpy(np.stack(lessons)))
 
-    def _compose(self, index: int, settings: Augmentation, rng: np.random.Generator) -> tuple[Picture, list[int]]:
+    def _compose(self, index: int, size_wh: tuple[int, int], settings: Augmentation, rng: np.random.Generator) -> tuple[Picture, list[int]]:
         """A picture, and which samples it shows."""
         indices = [index, *rng.integers(len(self.samples), size=3 if rng.random() < settings.mosaic else 0)]
-        picture = augment(list(map(self._load, indices)), self.spec.input_wh, settings, rng)
+        picture = augment(list(map(self._load, indices)), size_wh, settings, rng)
         if settings.mixup and rng.random() < settings.mixup:
-            other, more = self._compose(int(rng.integers(len(self.samples))), settings.replace(mixup=0), rng)
+            other, more = self._compose(int(rng.integers(len(self.samples))), size_wh, settings.replace(mixup=0), rng)
             return blend(picture, other), indices + more
         return picture, indices
 
@@ -103,7 +126,11 @@ class Batches(torch.utils.data.Dataset):
         epoch, place = divmod(position, len(self.samples))
         if epoch != self._epoch:
             self._epoch = epoch
-            self._order = np.random.default_rng([self.recipe.seed, 1, epoch]).permutation(len(self.samples))
+            rng = np.random.default_rng([self.recipe.seed, 1, epoch])
+            self._order = rng.permutation(len(self.samples))
+            if self._shares is not None:  # evenly spaced draws show each image as nearly its share as can be
+                draws = (self._order + rng.random()) / len(self.samples)
+                self._order = np.searchsorted(self._shares.cumsum()[:-1], draws)
         return self._order[place]
 
     def _load(self, index: int) -> Picture:

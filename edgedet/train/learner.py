@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from edgedet.errors import EdgedetError
 from edgedet.nets.network import Network
+from edgedet.nets.registry import create_network
 from edgedet.train.batches import Batch, Targets
 from edgedet.train.hardware import Hardware
 from edgedet.train.losses import choose_loss
+from edgedet.train.muon import Muon
 from edgedet.train.pupil import Pupil
 from edgedet.train.recipe import Recipe
 
@@ -28,6 +30,7 @@ class Learner:
         self._loss = choose_loss(network, recipe.loss)
         self.steps = 0
         self._bad_steps = 0
+        self._anchors_wh = network.spec.input_wh
         self._pupil = Pupil(network, recipe.teacher.layers if recipe.teacher else {}).to(hardware.device)
         self.frozen = _freeze(network.train(), recipe.freeze, loaded)
         if taught := [name for name in self._pupil.layer_weights if not network.get_submodule(name).training]:
@@ -52,6 +55,7 @@ class Learner:
         torch.manual_seed(int(np.random.SeedSequence([recipe.seed, self.steps, hardware.rank]).generate_state(1)[0]))
         # The permuted view is channels-last, and every layer after it keeps that layout.
         pixels = batch.images.to(hardware.device, non_blocking=True).to(hardware.dtype).permute(0, 3, 1, 2)
+        self._fit_anchors((pixels.shape[3], pixels.shape[2]))
         with hardware.autocast():
             logits, offsets, guesses = self._forward(pixels)
         targets = Targets(*(column.to(hardware.device) for column in batch.targets))
@@ -70,6 +74,13 @@ class Learner:
         self.scaler.update()
         self.steps += 1
         return {"learning_rate": rate, **{f"{name}_loss": loss.item() for name, loss in losses.items()}}
+
+    def _fit_anchors(self, size_wh: tuple[int, int]) -> None:
+        """Lay the anchors out for this input size, which `small_start` changes during a run."""
+        if size_wh != self._anchors_wh:
+            with torch.random.fork_rng(devices=[]):
+                resized = create_network(self.network.spec.replace(input_wh=size_wh))
+            self.network.anchors, self._anchors_wh = resized.anchors.to(self.hardware.device), size_wh
 
     def _skip_bad_step(self) -> None:
         self._bad_steps += 1
@@ -129,13 +140,20 @@ def _freeze(network: Network, patterns: tuple[str, ...], loaded: set[str]) -> li
 
 
 def _optimiser(pupil: Pupil, loaded: set[str], recipe: Recipe) -> torch.optim.Optimizer:
-    grouped: dict[tuple[float, float], list[Tensor]] = {}
+    grouped: dict[tuple[float, float, bool], list[Tensor]] = {}
     for name, parameter in (*pupil.network.named_parameters(), *pupil.readers.named_parameters()):
         if parameter.requires_grad:
             gentle = name in loaded and name.startswith("backbone.")
             decay = recipe.weight_decay if parameter.ndim > 2 else 0.0
-            grouped.setdefault((recipe.backbone_rate_scale if gentle else 1.0, decay), []).append(parameter)
+            # Muon suits the weights that mix channels in hidden layers: not depthwise ones, nor the outputs.
+            orthogonal = recipe.optimiser == "muon" and name.endswith("conv.weight") and parameter.shape[1] > 3
+            rate_scale = recipe.backbone_rate_scale if gentle else 1.0
+            grouped.setdefault((rate_scale, decay, orthogonal), []).append(parameter)
     groups = [
-        {"params": params, "rate_scale": scale, "weight_decay": decay} for (scale, decay), params in grouped.items()
+        {"params": params, "rate_scale": scale, "weight_decay": decay, "orthogonal": orthogonal}
+        for (scale, decay, orthogonal), params in grouped.items()
     ]
-    return torch.optim.SGD(groups, momentum=0.9) if recipe.optimiser == "sgd" else torch.optim.AdamW(groups, fused=True)
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9)
+    # Fused, it would be left to skip a bad FP16 step by itself, which Muon's part cannot do.
+    return Muon(groups, foreach=True) if recipe.optimiser == "muon" else torch.optim.AdamW(groups, fused=True)

@@ -36,7 +36,7 @@ class Recipe(Record):
     epochs: int = Field(default=0, ge=0)
     steps: PositiveInt = 1000
     batch_size: int = Field(default=16, ge=2)
-    optimiser: Literal["adamw", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 2e-3
     backbone_rate_scale: PositiveFloat = 0.25
     weight_decay: NonNegativeFloat = 0.05
@@ -45,6 +45,8 @@ class Recipe(Record):
     clip_norm: PositiveFloat = 10
     average_span: float = Field(default=0.04, ge=0, le=1)
     loss: Literal["quality", "multibox", "squeezedet"] | None = None
+    balance: float = Field(default=0, ge=0, le=1)
+    small_start: float = Field(default=1, ge=0.25, le=1)
     freeze: tuple[str, ...] = ()
     augmentation: Augmentation = Augmentation()
     teacher: Teacher | None = None

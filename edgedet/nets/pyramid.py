@@ -1,32 +1,31 @@
-"""edgedet-n: an anchor-free detector with a light two-way pyramid and one head for its three levels."""
+"""The edgedet family: anchor-free detectors with a light two-way pyramid and one head for its three levels."""
+
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edgedet.nets.backbones import BACKBONES
 from edgedet.nets.blocks import ConvNorm
 from edgedet.nets.heads import AnchorHead
-from edgedet.nets.mobilenetv2_ssd import IMAGENET_WEIGHTS, mobilenetv2_layers
 from edgedet.nets.network import Network
 from edgedet.nets.pretrained import load_timm_backbone
 from edgedet.nets.registry import register
 from edgedet.spec import ModelSpec
 
-_WIDTH = 96
 _STRIDES = (8, 16, 32)
-_LAST_LAYERS = (7, 14, 19)
-"""Of the backbone, at each stride."""
 _USUAL_SIDES = (36, 88, 200)
 """In pixels, the box that a cell of each level gives when its offsets are zero."""
 
 
 class _Separable(nn.Module):
-    """No norm between its two convolutions: it would fold away, and cost a sixth of a CPU's training time."""
+    """A depthwise and a pointwise convolution. A norm between them would cost a sixth of a CPU's training time."""
 
-    def __init__(self, kernel: int) -> None:
+    def __init__(self, width: int, kernel: int) -> None:
         super().__init__()
-        self.spatial = nn.Conv2d(_WIDTH, _WIDTH, kernel, padding=kernel // 2, groups=_WIDTH)
-        self.mix = ConvNorm(_WIDTH, _WIDTH, activation=nn.ReLU)
+        self.spatial = nn.Conv2d(width, width, kernel, padding=kernel // 2, groups=width)
+        self.mix = ConvNorm(width, width, activation=nn.ReLU)
         with torch.no_grad():  # starting near the identity passes the backbone's features on from the first step
             self.spatial.weight[..., kernel // 2, kernel // 2] += 1
 
@@ -35,21 +34,22 @@ class _Separable(nn.Module):
 
 
 @register("edgedet")
-class EdgedetN(Network):
+class PyramidDetector(Network):
     anchor_free = True
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self.backbone = mobilenetv2_layers()
-        widths = (self.backbone[str(number)].outputs for number in _LAST_LAYERS)
-        self.laterals = nn.ModuleList(ConvNorm(width, _WIDTH, activation=nn.Identity) for width in widths)  # type: ignore[arg-type]
-        self.downward = nn.ModuleList(map(_Separable, (3, 3, 5)))
+        self.layout, width = BACKBONES[str(self.option("backbone"))], int(str(self.option("width")))
+        self.backbone = self.layout.layers()
+        tapped = (self.backbone[str(number)].outputs for number in self.layout.last_layers)
+        self.laterals = nn.ModuleList(ConvNorm(each, width, activation=nn.Identity) for each in tapped)  # type: ignore[arg-type]
+        self.downward = nn.ModuleList(_Separable(width, kernel) for kernel in (3, 3, 5))
         self.shrink = nn.ModuleList(
-            ConvNorm(_WIDTH, _WIDTH, 3, 2, groups=_WIDTH, activation=nn.Identity) for _ in _STRIDES[1:]
+            ConvNorm(width, width, 3, 2, groups=width, activation=nn.Identity) for _ in _STRIDES[1:]
         )
-        self.upward = nn.ModuleList(map(_Separable, (3, 5)))
+        self.upward = nn.ModuleList(_Separable(width, kernel) for kernel in (3, 5))
         self.heads = nn.ModuleList(
-            nn.Sequential(_Separable(3), _Separable(3), AnchorHead(_WIDTH, 1, len(spec.classes))) for _ in _STRIDES
+            nn.Sequential(_Separable(width, 3), _Separable(width, 3), AnchorHead(width, 1, len(spec.classes))) for _ in _STRIDES
         )
         # An object of any size then teaches every level. Each keeps its own norms and biases.
         for head in self.heads[1:]:
@@ -61,7 +61,7 @@ class EdgedetN(Network):
 
     def feature_maps(self, pixels: Tensor) -> list[Tensor]:
         features, maps, layers = pixels, [], list(self.backbone.values())
-        for lateral, first, last in zip(self.laterals, (0, *_LAST_LAYERS), _LAST_LAYERS, strict=False):
+        for lateral, (first, last) in zip(self.laterals, pairwise((0, *self.layout.last_layers)), strict=True):
             features = _through(nn.Sequential(*layers[first:last]), features)
             maps.append(lateral(features))
         maps[2] = self.downward[2](maps[2])
@@ -79,11 +79,11 @@ class EdgedetN(Network):
         return torch.full((1, 2), float(_USUAL_SIDES[level]))
 
     def load_pretrained(self) -> set[str]:
-        return load_timm_backbone(self.backbone, IMAGENET_WEIGHTS)
+        return load_timm_backbone(self.backbone, self.layout.imagenet_weights)
 
 
 def _through(stage: nn.Sequential, features: Tensor) -> Tensor:
-    """A frozen stage needs no batch statistics, and a CPU runs it far faster on as few images as its cache holds."""
+    """Run a stage. On a CPU a frozen one takes two images at a time, which fit the cache and so run far faster."""
     if features.is_cpu and features.shape[0] > 2 and not any(layer.training for layer in stage):
         return torch.cat([stage(pair) for pair in features.split(2)])
     return stage(features)
