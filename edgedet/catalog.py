@@ -1,6 +1,7 @@
 """The architectures and shipped weights that can be named, read without torch."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +15,9 @@ from edgedet.spec import ModelSpec
 MODELS_DIR = Path(str(files("edgedet.models")))
 SMALLEST_SIDE, LARGEST_SIDE = 64, 4096
 MOST_CLASSES = 2000
+
+Size = str | int | Sequence[int]
+"""An input size: "640x384", (640, 384), or 320 for a square."""
 
 
 @cache
@@ -36,7 +40,7 @@ def architecture(name: str) -> dict[str, Any]:
 
 
 def is_ours(spec: ModelSpec) -> bool:
-    """And not another tool's, whether imported or not."""
+    """Whether the architecture is one of edgedet's, and not another tool's."""
     return spec.architecture in architectures()
 
 
@@ -71,13 +75,22 @@ def default_spec(name: str) -> ModelSpec:
     return spec
 
 
-def resized(spec: ModelSpec, size: str) -> ModelSpec:
-    """`size` is WxH as the backbone sees it; DualNet's input is larger, for its auxiliary path."""
+def size_in_name(name: str) -> tuple[int, int] | None:
+    """The size that follows an architecture's name, as in edgedet-n:size=640x640. None if there is none."""
+    base, _, listed = name.partition(":")
+    sizes = re.findall(r"(?:^|,)\s*size=([^,]*)", listed) if base in architectures() else []
+    return parse_size(sizes[-1]) if sizes else None
+
+
+def resized(spec: ModelSpec, size: Size) -> ModelSpec:
+    """The spec at another size, as the backbone sees it. DualNet's input is larger, for its auxiliary path."""
     return spec.replace(input_wh=[round(side * input_scale(spec)) for side in parse_size(size)])
 
 
-def parse_size(size: str) -> tuple[int, int]:
-    written = re.fullmatch(r"(\d{1,6})(?:x(\d{1,6}))?", size.strip().lower())
+def parse_size(size: Size) -> tuple[int, int]:
+    """The width and the height. Raises EdgedetError if they are not whole numbers within the limits."""
+    text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
+    written = re.fullmatch(r"(\d{1,6})(?:x(\d{1,6}))?", text.strip().lower())
     sides = [int(written[1]), int(written[2] or written[1])] if written else [0]
     if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in sides):
         raise EdgedetError(

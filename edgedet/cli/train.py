@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,34 +10,53 @@ from edgedet.errors import require_extra
 
 
 def train(
-    model: options.Model,
-    data: Annotated[list[Path], Option(help="Labelled images. Give several paths, or repeat the option.")],
-    out: Annotated[Path, Option(help="The run's folder.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
+    model: Annotated[
+        str | None,
+        Argument(
+            metavar="MODEL",
+            help="Shipped weights, a checkpoint or an architecture.",
+            autocompletion=options.model_names,
+        ),
+    ] = None,
+    data: Annotated[list[Path] | None, Option(metavar="PATH", help="Labelled images: one set or several.")] = None,
     more_data: Annotated[list[Path] | None, Argument(hidden=True, metavar="")] = None,
     images: options.ImageFolder = None,
-    split: Annotated[str, Option(help="Splits to train on, such as train,extra. Default: train.")] = "",
-    val_split: Annotated[str | None, Option(help="The split that picks the best weights. Default: val.")] = None,
-    epochs: Annotated[int | None, Option(min=1, help="Passes over the data. Default: the recipe's.")] = None,
-    minutes: Annotated[float | None, Option(min=0.001, help="Fit the whole schedule into this time.")] = None,
-    recipe: Annotated[str | None, Option(help="A recipe's name or YAML file.")] = None,
-    size: options.Size = None,
-    init: Annotated[str | None, Option(help="Start from whichever layers of this checkpoint fit.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
-    device: Annotated[str | None, Option(help="cpu or cuda. Default: the best one present.")] = None,
+    split: Annotated[str, Option(metavar="A,B", help="Splits to train on. Default: train.")] = "",
+    val_split: Annotated[
+        str | None, Option(metavar="NAME", help="The split that picks the best weights. Default: val.")
+    ] = None,
+    classes: Annotated[str, Option(metavar="A,B", help="Classes to learn. Default: all in the data.")] = "",
+    epochs: Annotated[int | None, Option(metavar="N", help="Passes over the data. Default: the recipe's.")] = None,
+    minutes: Annotated[float | None, Option(metavar="M", help="Fit the whole run into this time.")] = None,
+    recipe: Annotated[str | None, Option(metavar="FILE", help="A YAML file of settings, or a shipped one.")] = None,
+    size: Annotated[str | None, Option(metavar="WxH", help="The input size. Default: chosen from the data.")] = None,
+    init: Annotated[
+        str | None, Option(metavar="FILE", help="Start from whichever layers of this checkpoint fit.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in --out. It needs no MODEL or --data.")] = False,
+    device: Annotated[str | None, Option(metavar="NAME", help="cpu or cuda. Default: the best one present.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train a model on labelled images, and write OUT/best.safetensors."""
+    """Train a model on labelled images.
+
+    It writes the best weights to DIR/best.safetensors. Example:
+
+    edgedet train edgedet-n-voc --data my-labels/ --out run --minutes 8
+    """
     require_extra("train", "Training")
     from edgedet.train.run import train as run_training
 
+    sets = (data or []) + (more_data or [])
     with progress_bar("Training") as on_step:
         result = run_training(
             model,
-            data + (more_data or []),
+            sets,
             out,
             images=images,
-            splits=[name for name in split.split(",") if name],
+            splits=split,
             val_split=val_split,
+            classes=classes,
             epochs=epochs,
             minutes=minutes,
             recipe=recipe,
@@ -50,7 +70,7 @@ def train(
         print_json(result)
     elif result:
         say(f"Trained for {result.epochs:.1f} epochs in {result.minutes:.1f} minutes.")
-        say(
-            f"Best validation mAP: {result.map50:.3f} at IoU 0.5, {result.map50_95:.3f} over 0.5 to 0.95. "
-            f"Wrote {result.checkpoint}"
-        )
+        say(f"Best on val: AP50 {result.map50:.3f}, AP50:95 {result.map50_95:.3f}")
+        say(f"Wrote {result.checkpoint}")
+        scoring = ["edgedet", "eval", result.checkpoint, "--data", sets[0] if sets else "PATH"]
+        say(f"Next: {shlex.join(map(str, scoring + (['--images', images] if images else [])))}")

@@ -1,30 +1,28 @@
 """ImageNet weights from timm, copied into our own layers."""
 
-import logging
-
 import torch
 from torch import nn
 
+from edgedet.errors import EdgedetError
 from edgedet.nets.blocks import PIXEL_SCALE, ConvNorm
-
-log = logging.getLogger(__name__)
 
 
 @torch.no_grad()
 def load_timm_backbone(backbone: nn.Module, name: str) -> set[str]:
-    """Fill `backbone`, whose convolutions come in timm's order, for as long as they fit; and name the tensors set."""
+    """Copy timm's weights into `backbone`, in order, for as long as they fit. Returns the names of the tensors set.
+
+    Raises EdgedetError if they cannot be downloaded.
+    """
     import timm
 
     try:
         source = timm.create_model(name, pretrained=True, num_classes=0)
     except (OSError, RuntimeError) as error:
-        log.warning(
-            "Cannot download the ImageNet weights timm/%s from huggingface.co (%s).\nTraining starts from RANDOM "
-            "weights, which need far more images and time. To avoid that, stop now and connect, or give --init.",
-            name,
-            type(error).__name__,
-        )
-        return set()
+        raise EdgedetError(
+            f"Cannot download the ImageNet weights timm/{name} from huggingface.co ({type(error).__name__}). Connect "
+            "and try again, or start from shipped weights, which `edgedet models` lists. To train from random "
+            "weights, put `pretrained: false` in a recipe."
+        ) from error
     convs = [module for module in source.modules() if isinstance(module, nn.Conv2d)]
     norms = [module for module in source.modules() if isinstance(module, nn.BatchNorm2d)]
     blocks = {

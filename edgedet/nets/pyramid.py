@@ -49,7 +49,8 @@ class PyramidDetector(Network):
         )
         self.upward = nn.ModuleList(_Separable(width, kernel) for kernel in (3, 5))
         self.heads = nn.ModuleList(
-            nn.Sequential(_Separable(width, 3), _Separable(width, 3), AnchorHead(width, 1, len(spec.classes))) for _ in _STRIDES
+            nn.Sequential(_Separable(width, 3), _Separable(width, 3), AnchorHead(width, 1, len(spec.classes)))
+            for _ in _STRIDES
         )
         # An object of any size then teaches every level. Each keeps its own norms and biases.
         for head in self.heads[1:]:

@@ -12,6 +12,8 @@ from edgedet.train.recipe import Augmentation
 _GREY = (114, 114, 114)
 _LEAST_VISIBLE = 0.3
 _LEAST_SIDE_PX = 2
+_AIMED_CROPS = 0.7
+"""The share of crops that show an object for certain. The others teach the background."""
 
 
 class Placement(NamedTuple):
@@ -30,18 +32,27 @@ class Picture(NamedTuple):
 
 
 def augment(
-    pictures: Sequence[Picture], size_wh: tuple[int, int], settings: Augmentation, rng: np.random.Generator
+    pictures: Sequence[Picture],
+    size_wh: tuple[int, int],
+    settings: Augmentation,
+    rng: np.random.Generator,
+    whole_wh: tuple[int, int] | None = None,
 ) -> Picture:
-    """One picture fills the canvas; four share it as a mosaic."""
+    """Draw one picture, or a mosaic of four, on a canvas of `size_wh`.
+
+    With `whole_wh`, a picture is scaled to about that size, and the canvas is a crop of it.
+    """
     width, height = size_wh
+    usual_wh = np.array(whole_wh or size_wh)
+    aim = _AIMED_CROPS if whole_wh else 0
     if len(pictures) == 1:
-        return _place(pictures[0], size_wh, np.array(size_wh), settings, rng)
+        return _place(pictures[0], size_wh, usual_wh, aim, settings, rng)
     x, y = (rng.uniform(0.35, 0.65, 2) * size_wh).astype(int)
     tiles = ((0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height))
     canvas = np.empty((height, width, 3), np.uint8)
     xyxy, class_ids, placements = [], [], []
     for picture, (left, top, right, bottom) in zip(pictures, tiles, strict=True):
-        tile = _place(picture, (right - left, bottom - top), np.array(size_wh) * 0.65, settings, rng)
+        tile = _place(picture, (right - left, bottom - top), usual_wh * (1 if whole_wh else 0.65), aim, settings, rng)
         canvas[top:bottom, left:right] = tile.bgr
         corner = np.array([left, top, left, top])
         xyxy.append(tile.xyxy + corner)
@@ -61,13 +72,25 @@ def blend(first: Picture, second: Picture) -> Picture:
 
 
 def _place(
-    picture: Picture, tile_wh: tuple[int, int], usual_wh: np.ndarray, settings: Augmentation, rng: np.random.Generator
+    picture: Picture,
+    tile_wh: tuple[int, int],
+    usual_wh: np.ndarray,
+    aim: float,
+    settings: Augmentation,
+    rng: np.random.Generator,
 ) -> Picture:
+    """Zoom, shift, mirror and recolour a picture onto a tile. `aim` is the chance that it is shifted to an object."""
     zoom = np.exp(rng.uniform(*np.log(settings.zoom)))
     placed_wh = usual_wh * zoom * settings.stretch ** (rng.uniform(-0.5, 0.5) * np.array([1, -1]))
     shift = rng.uniform(size=2) * (tile_wh - placed_wh)
     scale = placed_wh / picture.bgr.shape[1::-1]
-    if settings.flip and rng.random() < 0.5:
+    mirrored = settings.flip and rng.random() < 0.5
+    if aim and len(picture.xyxy) and rng.random() < aim:
+        centre = rng.choice(picture.xyxy).reshape(2, 2).mean(axis=0) * scale
+        centre[0] = placed_wh[0] - centre[0] if mirrored else centre[0]
+        room = tile_wh - placed_wh
+        shift = (rng.uniform(0.1, 0.9, 2) * tile_wh - centre).clip(np.minimum(room, 0), np.maximum(room, 0))
+    if mirrored:
         scale[0], shift[0] = -scale[0], shift[0] + placed_wh[0]
     # OpenCV maps pixel centres, and boxes are measured from pixel corners.
     matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])

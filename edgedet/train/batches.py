@@ -1,7 +1,8 @@
 """Training batches. Each depends only on the seed and its number, so a resumed run sees what an unbroken one would."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,12 +13,12 @@ from torch import Tensor
 
 from edgedet.data.checks import trainable
 from edgedet.data.dataset import Sample
-from edgedet.data.images import read_image
+from edgedet.data.images import Reduced, read_image, read_reduced
 from edgedet.errors import EdgedetError
 from edgedet.spec import ModelSpec
 from edgedet.train.augment import Picture, augment, blend
-from edgedet.train.lessons import lesson
 from edgedet.train.recipe import Augmentation, Recipe
+from edgedet.train.teacher_targets import teacher_target
 
 log = logging.getLogger(__name__)
 
@@ -40,16 +41,29 @@ class Targets(NamedTuple):
 class Batch(NamedTuple):
     images: Tensor
     targets: Targets
-    lessons: Tensor | None = None
+    teacher_targets: Tensor | None = None
 
 
 def read_or_warn(sample: Sample) -> np.ndarray | None:
-    """An image can have a sound header and be cut off behind it. That should not end a run of hours."""
-    try:
+    """Read a sample's image. A damaged one gives None and a warning, so that it does not end a run of hours."""
+    with _skipping_damaged():
         return read_image(sample.require_image())
+    return None
+
+
+def read_reduced_or_warn(sample: Sample, fit_wh: tuple[int, int]) -> Reduced | None:
+    """As `read_or_warn`, with a large image halved for as long as it still covers `fit_wh`."""
+    with _skipping_damaged():
+        return read_reduced(sample.require_image(), fit_wh)
+    return None
+
+
+@contextmanager
+def _skipping_damaged() -> Iterator[None]:
+    try:
+        yield
     except EdgedetError as error:
         _warn_once(f"{error}. Training goes on without it.")
-        return None
 
 
 def read_or_blank(sample: Sample) -> np.ndarray:
@@ -81,8 +95,14 @@ def balanced_shares(samples: Sequence[Sample], classes: Sequence[str], power: fl
 
 class Batches(torch.utils.data.Dataset):
     def __init__(
-        self, samples: Sequence[Sample], spec: ModelSpec, recipe: Recipe, teacher_features: Path | None = None
+        self,
+        samples: Sequence[Sample],
+        spec: ModelSpec,
+        recipe: Recipe,
+        teacher_features: Path | None = None,
+        crop_wh: tuple[int, int] | None = None,
     ) -> None:
+        self.crop_wh = crop_wh
         self.samples, self.spec, self.recipe, self.teacher_features = samples, spec, recipe, teacher_features
         self._epoch, self._order = -1, np.zeros(0, np.int64)
         self._shares = balanced_shares(samples, spec.classes, recipe.balance) if recipe.balance else None
@@ -94,7 +114,7 @@ class Batches(torch.utils.data.Dataset):
         if progress > 1 - settings.calm_end:  # end on pictures like those the model will meet
             settings = settings.replace(mosaic=0, mixup=0, zoom=tuple(np.sqrt(settings.zoom)))
         rng = np.random.default_rng([self.recipe.seed, 0, number])
-        size_wh = training_size(self.spec, self.recipe, progress)
+        size_wh = self.crop_wh or training_size(self.spec, self.recipe, progress)
         positions = range(number * size, (number + 1) * size)
         pictures, sources = zip(
             *(self._compose(self._index_at(each), size_wh, settings, rng) for each in positions), strict=True
@@ -107,16 +127,19 @@ class Batches(torch.utils.data.Dataset):
         images = torch.from_numpy(np.stack([picture.bgr for picture in pictures]))
         if not self.teacher_features:
             return Batch(images, targets)
-        lessons = [
-            lesson(self.teacher_features, indices, picture.placements, size_wh)
+        teacher_targets = [
+            teacher_target(self.teacher_features, indices, picture.placements, size_wh)
             for picture, indices in zip(pictures, sources, strict=True)
         ]
-        return Batch(images, targets, torch.from_numpy(np.stack(lessons)))
+        return Batch(images, targets, torch.from_numpy(np.stack(teacher_targets)))
 
-    def _compose(self, index: int, size_wh: tuple[int, int], settings: Augmentation, rng: np.random.Generator) -> tuple[Picture, list[int]]:
+    def _compose(
+        self, index: int, size_wh: tuple[int, int], settings: Augmentation, rng: np.random.Generator
+    ) -> tuple[Picture, list[int]]:
         """A picture, and which samples it shows."""
         indices = [index, *rng.integers(len(self.samples), size=3 if rng.random() < settings.mosaic else 0)]
-        picture = augment(list(map(self._load, indices)), size_wh, settings, rng)
+        whole_wh = self.spec.input_wh if self.crop_wh else None
+        picture = augment([self._load(each, whole_wh or size_wh) for each in indices], size_wh, settings, rng, whole_wh)
         if settings.mixup and rng.random() < settings.mixup:
             other, more = self._compose(int(rng.integers(len(self.samples))), size_wh, settings.replace(mixup=0), rng)
             return blend(picture, other), indices + more
@@ -133,11 +156,13 @@ class Batches(torch.utils.data.Dataset):
                 self._order = np.searchsorted(self._shares.cumsum()[:-1], draws)
         return self._order[place]
 
-    def _load(self, index: int) -> Picture:
+    def _load(self, index: int, fit_wh: tuple[int, int]) -> Picture:
         sample = self.samples[index]
-        if (bgr := read_or_warn(sample)) is None:
+        if (reduced := read_reduced_or_warn(sample, fit_wh)) is None:
             return Picture(_BLANK, np.zeros((0, 4)), np.zeros(0, np.int64))
-        xyxy, usable = trainable(sample.xyxy, (bgr.shape[1], bgr.shape[0]))
+        bgr, size_wh = reduced
+        xyxy, usable = trainable(sample.xyxy, size_wh)
+        xyxy = xyxy * np.tile(np.divide(bgr.shape[1::-1], size_wh), 2)
         class_ids = sample.class_ids(self.spec.classes)
         crowd = sample.facts["crowd"]
         usable &= (class_ids >= 0) | crowd

@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 
 def draw_curves(log: Sequence[Mapping[str, float]]) -> bytes:
-    """A PNG."""
+    """Draw the losses and the scores against the epochs, as a PNG."""
     figure = Figure(figsize=(9, 3.5), layout="constrained")
     panels = {
         "Training loss": [name for name in log[-1] if name.endswith("_loss")],
-        "Validation mAP (all-point)": [name for name in log[-1] if name.startswith("map")],
+        "Validation AP": [name for name in log[-1] if name.startswith("map")],
     }
     for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for name in names:

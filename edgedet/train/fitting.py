@@ -1,13 +1,16 @@
 """Fits a model's description to the data it is about to learn: classes, size and anchors."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from edgedet import boxes, catalog
 from edgedet.data import roles
-from edgedet.data.checks import trainable
-from edgedet.data.dataset import Dataset, Sample, class_key, distinct_classes
+from edgedet.data.checks import trainable, usable_boxes
+from edgedet.data.classes import training_classes
+from edgedet.data.dataset import Dataset, Sample
+from edgedet.data.sizes import box_sizes
 from edgedet.errors import EdgedetError
 from edgedet.spec import AnchorShapes, ModelSpec
 from edgedet.train.recipe import Recipe
@@ -16,14 +19,28 @@ _IMAGES_FOR_ANCHORS = 2000
 _SHAPES = 5000
 _ROUNDS = 10
 _SIDE_STEP = 32  # a DLA resizes by whole factors only
+_MOST_PIXELS, _MINUTES_FOR_MOST_PIXELS = 640 * 512, 4
+_LARGE_PERCENTILE, _CROP_PER_OBJECT, _LEAST_CROP_SIDE = 95, 1.5, 256
+_MOST_CROP_SHARE = 0.7
 
 
 def fit_spec(
-    spec: ModelSpec, recipe: Recipe, datasets: Sequence[Dataset], training: Sequence[Sample], size: str | None
+    spec: ModelSpec,
+    recipe: Recipe,
+    datasets: Sequence[Dataset],
+    training: Sequence[Sample],
+    known: Sequence[str] = (),
+    minutes: float | None = None,
 ) -> ModelSpec:
-    if chosen_size := size or recipe.size:
-        spec = catalog.resized(spec, _fitted_size(spec, training) if chosen_size == "fit" else chosen_size)
-    classes = _learnable(recipe.classes or [name for dataset in datasets for name in dataset.classes], training)
+    """The spec of the model to train. `known` are the classes of the weights that it starts from."""
+    classes = training_classes(datasets, training, recipe.classes, known)
+    if len(classes) > catalog.MOST_CLASSES:
+        raise EdgedetError(f"The data has {len(classes):,} classes, and the limit is {catalog.MOST_CLASSES:,}.")
+    if recipe.size in ("auto", "fit"):
+        pixels = _needed_pixels(spec, training, classes, minutes) if recipe.size == "auto" else math.prod(spec.input_wh)
+        spec = catalog.resized(spec, _in_shape_of(training, pixels / catalog.input_scale(spec) ** 2))
+    elif recipe.size:
+        spec = catalog.resized(spec, recipe.size)
     categories = next((sample.coco.categories for sample in training if sample.coco), {})
     return spec.replace(
         classes=classes,
@@ -37,18 +54,40 @@ def fit_spec(
     )
 
 
-def _fitted_size(spec: ModelSpec, training: Sequence[Sample]) -> str:
-    """About as many pixels as before, and so the same speed, in the usual shape of these images."""
+def crop_size(spec: ModelSpec, recipe: Recipe, training: Sequence[Sample]) -> tuple[int, int] | None:
+    """The size of the crops to train on, or None to train on whole images.
+
+    Crops cost less than whole images, and are used where nearly all objects fit into them with room to spare.
+    """
+    if not recipe.crops or spec.anchors:  # anchors are fractions of the whole input
+        return None
+    table = usable_boxes(training)
+    large = np.nanpercentile(boxes.sides(table.xyxy) / table.image_wh, _LARGE_PERCENTILE, axis=0) * spec.input_wh
+    sides = np.ceil(np.maximum(large * _CROP_PER_OBJECT, _LEAST_CROP_SIDE) / _SIDE_STEP) * _SIDE_STEP
+    width, height = np.minimum(sides, spec.input_wh).astype(int).tolist()
+    return (width, height) if width * height <= _MOST_CROP_SHARE * math.prod(spec.input_wh) else None
+
+
+def _needed_pixels(spec: ModelSpec, training: Sequence[Sample], classes: Sequence[str], minutes: float | None) -> float:
+    """The input's area that keeps small objects visible: at least the model's own, and no more than time allows."""
+    own, sizes = math.prod(spec.input_wh), box_sizes(training, classes)
+    most = _MOST_PIXELS * min(1, (minutes or math.inf) / _MINUTES_FOR_MOST_PIXELS)
+    return max(own, min(math.prod(sizes.needed_input_wh), most)) if sizes else own
+
+
+def _in_shape_of(training: Sequence[Sample], pixels: float) -> tuple[int, int]:
+    """A size of about this many pixels, in the usual shape of these images."""
     aspect = np.median([sample.size_wh[0] / sample.size_wh[1] for sample in training if sample.size_wh])
-    sides = np.sqrt(np.prod(spec.input_wh) * np.array([aspect, 1 / aspect])) / catalog.input_scale(spec)
-    width, height = ((sides / _SIDE_STEP).round().astype(int) * _SIDE_STEP).clip(
-        catalog.SMALLEST_SIDE, catalog.LARGEST_SIDE
-    )
-    return f"{width}x{height}"
+    steps = (np.sqrt(pixels * np.array([aspect, 1 / aspect])) / _SIDE_STEP).round().astype(int)
+    width, height = (steps * _SIDE_STEP).clip(catalog.SMALLEST_SIDE, catalog.LARGEST_SIDE).tolist()
+    return width, height
 
 
 def fit_anchors(anchors: AnchorShapes, shapes: np.ndarray) -> AnchorShapes:
-    """k-means by IoU. Starting from the model's own anchors keeps each on its map, and its weights of use."""
+    """Fit anchors to shapes by k-means on IoU.
+
+    Starting from the model's own anchors keeps each on its map, and its weights of use.
+    """
     centres = np.concatenate(anchors)
     for _ in range(_ROUNDS):
         nearest = boxes.iou(np.pad(shapes, ((0, 0), (2, 0))), np.pad(centres, ((0, 0), (2, 0)))).argmax(axis=1)
@@ -76,15 +115,3 @@ def _shapes(training: Sequence[Sample], classes: Sequence[str], recipe: Recipe) 
     least, most = np.log(recipe.augmentation.zoom)
     zoom = np.exp(rng.uniform(least, most, (_SHAPES, 1)) / 2)
     return (rng.choice(measured, _SHAPES) * zoom).clip(1e-3, 1)
-
-
-def _learnable(declared: Sequence[str], training: Sequence[Sample]) -> tuple[str, ...]:
-    """The classes that have a training example."""
-    present = set(map(class_key, {label for sample in training for label in sample.labels}))
-    classes = tuple(name for name in distinct_classes(declared) if class_key(name) in present)
-    if not classes:
-        wanted = f" of {', '.join(declared)}" if declared else ""
-        raise EdgedetError(f"The training images, such as {training[0].image}, have no boxes{wanted} to learn from.")
-    if len(classes) > catalog.MOST_CLASSES:
-        raise EdgedetError(f"The data has {len(classes):,} classes, and the limit is {catalog.MOST_CLASSES:,}.")
-    return classes

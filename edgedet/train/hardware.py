@@ -29,7 +29,7 @@ class Hardware:
 
     @property
     def loader_workers(self) -> int:
-        """On a CPU, a worker would only take a core from the network."""
+        """How many processes prepare batches. None on a CPU, where one would take a core from the network."""
         neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         return 0 if self.device.type == "cpu" else min(12, (os.cpu_count() or 1) // neighbours)
 
@@ -49,6 +49,11 @@ class Hardware:
         name = torch.cuda.get_device_name(self.device) if on_gpu else f"CPU, {torch.get_num_threads()} threads"
         together = f", {self.processes} processes" if self.processes > 1 else ""
         return f"{name}, {str(self.dtype).removeprefix('torch.')}{together}"
+
+
+def is_leading_process() -> bool:
+    """Whether this process writes the run's files. Under torchrun, only the first one does."""
+    return int(os.environ.get("WORLD_SIZE", 1)) == 1 or int(os.environ.get("RANK", 0)) == 0
 
 
 @contextmanager
@@ -79,6 +84,7 @@ def training_hardware(device: str | None) -> Iterator[Hardware]:
 
 
 def describe_support() -> str:
+    """Say where PyTorch will train. Raises EdgedetError if this build cannot use the GPU."""
     if not torch.cuda.is_available():
         return f"PyTorch {torch.__version__}, on the CPU"
     name, major = torch.cuda.get_device_name(), torch.cuda.get_device_capability()[0]
@@ -91,12 +97,12 @@ def describe_support() -> str:
 
 
 def gpu_dtype(compute_major: int) -> torch.dtype:
-    """Half precision only pays from Volta on; a GTX 1080 Ti is 64 times slower in it."""
+    """The type to train in. Half precision only pays from Volta on; a GTX 1080 Ti is 64 times slower in it."""
     return torch.bfloat16 if compute_major >= 8 else torch.float16 if compute_major == 7 else torch.float32
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and every step then pays to fault the pages in again."""
+    """Tell glibc to keep freed memory. Otherwise each step pays to get the pages of its large tensors again."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

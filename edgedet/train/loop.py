@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import shlex
 import signal
 import threading
 import time
@@ -13,10 +14,11 @@ from statistics import fmean
 from torch.utils.data import DataLoader
 
 from edgedet.data.dataset import Sample
+from edgedet.nets.network import Network
 from edgedet.nets.weights import to_checkpoint
 from edgedet.train.batches import Batches
-from edgedet.train.folder import RunFolder, RunSettings, Standing
-from edgedet.train.learner import Learner
+from edgedet.train.folder import RunFolder, RunSettings, TrainingState
+from edgedet.train.trainer import Trainer
 from edgedet.train.validation import validate
 
 log = logging.getLogger(__name__)
@@ -26,44 +28,65 @@ OnStep = Callable[[float, str], None]
 
 _VALIDATE_AT = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0)
 _SAVE_EVERY_S = 120
+_MOST_VALIDATION_IMAGES, _VALIDATION_IMAGES_PER_MINUTE, _LEAST_VALIDATION_IMAGES = 2000, 25, 50
+_TIMED_IMAGES = 10
+_ONE_VALIDATION, _ALL_VALIDATIONS = 0.04, 0.15
+"""The most that they may take of a budget in minutes."""
+
+
+def starting_validation(
+    network: Network, samples: Sequence[Sample], minutes: float | None, *, scored: bool
+) -> tuple[int, dict[str, float]]:
+    """How many of `samples` each validation can afford, and, if `scored`, the network's scores on those."""
+    count = min(len(samples), _MOST_VALIDATION_IMAGES)
+    if minutes and count > _TIMED_IMAGES:
+        validate(network, samples[:1])  # the first run is slow
+        began = time.monotonic()
+        validate(network, samples[:_TIMED_IMAGES])
+        affordable = _ONE_VALIDATION * minutes * 60 / max(time.monotonic() - began, 1e-6) * _TIMED_IMAGES
+        wanted = max(_LEAST_VALIDATION_IMAGES, _VALIDATION_IMAGES_PER_MINUTE * minutes)
+        count = round(min(count, wanted, max(_TIMED_IMAGES, affordable)))
+    return count, validate(network, samples[:count]) if scored else {}
 
 
 class Loop:
     def __init__(
-        self, learner: Learner, settings: RunSettings, standing: Standing, folder: RunFolder, started: float
+        self, trainer: Trainer, settings: RunSettings, state: TrainingState, folder: RunFolder, started: float
     ) -> None:
-        self.learner, self.settings, self.standing, self.folder = learner, settings, standing, folder
-        self._origin = started - standing.seconds
-        self._images_per_step = settings.recipe.batch_size * learner.hardware.processes
-        self._validation_s = 0.0
+        self.trainer, self.settings, self.state, self.folder = trainer, settings, state, folder
+        self._origin = started - state.seconds
+        self._images_per_step = settings.recipe.batch_size * trainer.hardware.processes
+        self._validation_s = self._all_validations_s = 0.0
         self._saved_at = time.monotonic()
 
     def run(self, training: Sequence[Sample], validation: Sequence[Sample], on_step: OnStep) -> None:
-        learner, hardware = self.learner, self.learner.hardware
+        """Train until the budget is spent. Raises KeyboardInterrupt, with the state saved, if told to stop."""
+        trainer, hardware = self.trainer, self.trainer.hardware
         recipe = self.settings.recipe
+        features = self.folder.teacher_features if recipe.teacher else None
         batches = DataLoader(
-            Batches(training, self.settings.spec, recipe, self.folder.teacher_features if recipe.teacher else None),
+            Batches(training, self.settings.spec, recipe, features, self.settings.crop_wh),
             batch_size=None,
             sampler=(
                 (step * hardware.processes + hardware.rank, self._progress(step))
-                for step in itertools.count(learner.steps)
+                for step in itertools.count(trainer.steps)
             ),
             num_workers=hardware.loader_workers,
             pin_memory=hardware.device.type == "cuda",
         )
-        (progress,) = hardware.largest(self._progress(learner.steps))
+        (progress,) = hardware.largest(self._progress(trainer.steps))
         recent: list[dict[str, float]] = []
-        if progress >= 1 and self.standing.progress >= 1:
+        if progress >= 1 and self.state.progress >= 1:
             return
         self._save()
         with _stop_requests() as stop:
             for batch in batches:
-                recent.append(learner.step(batch, progress))
+                recent.append(trainer.step(batch, progress))
                 before = progress
-                progress, stopping = hardware.largest(self._progress(learner.steps), stop.is_set())
+                progress, stopping = hardware.largest(self._progress(trainer.steps), stop.is_set())
                 loss = sum(value for name, value in recent[-1].items() if name.endswith("_loss"))
                 on_step(progress, f"epoch {self._epoch:.1f}, loss {loss:.2f}")
-                if progress >= 1 or any(before < mark <= progress for mark in _VALIDATE_AT):
+                if progress >= 1 or (any(before < mark <= progress for mark in _VALIDATE_AT) and self._can_validate):
                     self._validate(validation, recent, progress)
                     recent = []
                     self._save()
@@ -72,16 +95,23 @@ class Loop:
                 if progress >= 1:
                     return
                 if stopping:
-                    log.info("Stopped. Run the same command with --resume to go on.")
+                    out = shlex.quote(str(self.folder.path))
+                    log.info("Stopped. To go on: edgedet train --resume --out %s", out)
                     raise KeyboardInterrupt
 
     @property
     def _epoch(self) -> float:
-        return self.learner.steps * self._images_per_step / self.settings.training_images
+        return self.trainer.steps * self._images_per_step / self.settings.training_images
 
     @property
     def _seconds(self) -> float:
         return time.monotonic() - self._origin
+
+    @property
+    def _can_validate(self) -> bool:
+        """Whether the validations so far leave time for one more before the last. On a busy machine they may not."""
+        minutes = self.settings.minutes
+        return not minutes or self._all_validations_s + 2 * self._validation_s <= _ALL_VALIDATIONS * minutes * 60
 
     def _progress(self, step: int) -> float:
         settings = self.settings
@@ -91,30 +121,32 @@ class Loop:
         return min(1.0, step / settings.steps)
 
     def _validate(self, samples: Sequence[Sample], recent: list[dict[str, float]], progress: float) -> None:
-        self.standing = self.standing.replace(progress=progress)
-        if not self.learner.hardware.leads:
+        self.state = self.state.replace(progress=progress)
+        if not self.trainer.hardware.leads:
             return
         began = time.monotonic()
-        scores = validate(self.learner.averaged, samples)
+        scores = validate(self.trainer.averaged, samples)
         means = {name: fmean([row[name] for row in recent if math.isfinite(row[name])] or [0]) for name in recent[0]}
-        row = {"epoch": self._epoch, "step": self.learner.steps, "seconds": self._seconds, **means, **scores}
-        self.standing = self.standing.replace(log=(*self.standing.log, row))
-        is_best = best_row(self.standing.log) is self.standing.log[-1]
+        row = {"epoch": self._epoch, "step": self.trainer.steps, "seconds": self._seconds, **means, **scores}
+        self.state = self.state.replace(log=(*self.state.log, row))
+        is_best = best_row(self.state.log) is self.state.log[-1]
         if is_best:
-            to_checkpoint(self.learner.averaged).write(self.folder.best)
-        self.folder.write_log(self.standing.log)
+            to_checkpoint(self.trainer.averaged).write(self.folder.best)
+        self.folder.write_log(self.state.log)
         self._validation_s = time.monotonic() - began
+        self._all_validations_s += self._validation_s
         log.info(
-            "Epoch %.1f: validation mAP %.3f at IoU 0.5, %.3f over 0.5 to 0.95%s",
+            "Epoch %.1f: AP50 %.3f, AP50:95 %.3f%s",
             self._epoch,
-            *scores.values(),
+            scores["map50"],
+            scores["map50_95"],
             " (best)" * is_best,
         )
 
     def _save(self) -> None:
-        if self.learner.hardware.leads:
-            arrays, facts = self.learner.state()
-            self.folder.write_state(arrays, self.standing.replace(seconds=self._seconds, learner=facts))
+        if self.trainer.hardware.leads:
+            arrays, facts = self.trainer.state()
+            self.folder.write_state(arrays, self.state.replace(seconds=self._seconds, trainer=facts))
         self._saved_at = time.monotonic()
 
 

@@ -1,7 +1,7 @@
 """How to train: everything but the model, the data and the budget."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -29,7 +29,9 @@ class Teacher(Record):
 class Recipe(Record):
     """docs/training.md describes each field."""
 
-    size: str | None = None
+    size: Annotated[str | None, Field(coerce_numbers_to_str=True)] = None
+    crops: bool = False
+    pretrained: bool = True
     classes: tuple[str, ...] = ()
     anchors: Literal["fit", "keep"] = "fit"
     candidates: int | None = Field(default=None, ge=1, le=1024)
@@ -57,12 +59,35 @@ def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted((MODELS_DIR / "recipes").glob("*.yaml"))}
 
 
-def read_recipe(name: str | Path) -> Recipe:
-    """A YAML file, or a shipped recipe by name."""
+def read_recipe(name: str | Path, usual: Recipe | None = None) -> Recipe:
+    """Read a YAML file, or a shipped recipe by name.
+
+    The fields that it leaves out come from `usual`, unless it says `inherit: false`.
+    """
     path = shipped_recipes().get(str(name), Path(name))
     if not path.is_file():
         raise EdgedetError(f"There is no recipe {name}. Give a YAML file or one of: {', '.join(shipped_recipes())}.")
     try:
-        return Recipe.parse(yaml.safe_load(path.read_bytes()) or {}, path)
+        fields = yaml.safe_load(path.read_bytes()) or {}
     except (yaml.YAMLError, RecursionError) as error:
         raise EdgedetError(f"{path} is not valid YAML: {error}") from error
+    except OSError as error:
+        raise EdgedetError(f"Cannot read {path}: {error.strerror}.") from error
+    if not isinstance(fields, dict):
+        raise EdgedetError(f"{path} is not a recipe. It should hold lines such as `batch_size: 8`.")
+    if not isinstance(inherit := fields.pop("inherit", True), bool):
+        raise EdgedetError(f"{path} is not valid. inherit: it should be true or false.")
+    own = Recipe.parse(fields, path)
+    return _overridden(usual, own) if usual and inherit else own
+
+
+def _overridden(usual: Recipe, own: Recipe) -> Recipe:
+    """`usual`, with each field that `own` states."""
+    changes: dict[str, Any] = own.model_dump(exclude_unset=True)
+    changes["augmentation"] = usual.augmentation.replace(**changes.get("augmentation", {}))
+    # A run lasts the longer of epochs and steps, so a stated length must not lose to an inherited one.
+    if "steps" in changes:
+        changes.setdefault("epochs", 0)
+    elif own.epochs:
+        changes["steps"] = own.steps if own.drops else 1
+    return usual.replace(**changes)

@@ -4,28 +4,30 @@ import hashlib
 import logging
 import math
 import time
-from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from edgedet import catalog
+from edgedet.checkpoint import Checkpoint
 from edgedet.data import roles
-from edgedet.data.reader import read_usable_dataset
+from edgedet.data.dataset import Dataset, Sample, class_places
+from edgedet.data.reader import read_datasets
 from edgedet.errors import EdgedetError
+from edgedet.files import reserved_folder
 from edgedet.nets.registry import create_network
-from edgedet.train.fitting import fit_spec
-from edgedet.train.folder import RunFolder, RunSettings, Standing
-from edgedet.train.hardware import training_hardware
-from edgedet.train.learner import Learner
-from edgedet.train.loop import Loop, OnStep, best_row
+from edgedet.train.fitting import crop_size, fit_spec
+from edgedet.train.folder import RunFolder, RunSettings, TrainingState
+from edgedet.train.hardware import Hardware, is_leading_process, training_hardware
+from edgedet.train.loop import Loop, OnStep, best_row, starting_validation
 from edgedet.train.recipe import Recipe, read_recipe
+from edgedet.train.request import Names, Paths, TrainingRequest
+from edgedet.train.resuming import resumed_request, resumed_settings
 from edgedet.train.start import starting_network, starting_point
 from edgedet.train.teacher import write_teacher_features
+from edgedet.train.trainer import Trainer
 
 log = logging.getLogger(__name__)
-
-_MOST_VALIDATION_IMAGES = 2000
-_VALIDATION_IMAGES_PER_MINUTE = 25
 
 
 @dataclass(frozen=True)
@@ -35,102 +37,169 @@ class TrainingResult:
     minutes: float
     map50: float
     map50_95: float
+    input_wh: tuple[int, int]
+    classes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Data:
+    sets: list[Dataset]
+    training: list[Sample]
+    validation: list[Sample]
+
+    @classmethod
+    def read(cls, request: TrainingRequest) -> "_Data":
+        sets = read_datasets(request.data, request.images)
+        training, validation = roles.training_and_validation(sets, request.splits, request.val_split)
+        return cls(sets, training, sorted(validation, key=roles.fingerprint))  # shuffled, as only some may be used
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256("".join(map(roles.fingerprint, self.training + self.validation)).encode()).hexdigest()
 
 
 def train(
-    model: str,
-    data: Sequence[Path],
-    out: Path,
+    model: str | Path | None = None,
+    data: Paths = (),
+    out: str | Path | None = None,
     *,
-    images: Path | None = None,
-    splits: Sequence[str] = (),
+    images: str | Path | None = None,
+    splits: Names = (),
     val_split: str | None = None,
+    classes: Names | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
     recipe: str | Path | None = None,
-    size: str | None = None,
+    size: catalog.Size | None = None,
     init: str | Path | None = None,
     resume: bool = False,
     device: str | None = None,
     on_step: OnStep = lambda progress, line: None,
 ) -> TrainingResult | None:
-    """Train into the folder `out`. Under torchrun, only the leading process gets a result."""
-    started, folder = time.monotonic(), RunFolder(Path(out))
-    if epochs is not None and minutes is not None:
-        raise EdgedetError("Give --epochs or --minutes, not both.")
-    earlier = folder.read_settings() if resume else None
-    if not resume:
-        folder.refuse_if_used()
-    spec, checkpoint = starting_point(model, init)
-    usual = earlier.recipe if earlier else read_recipe(catalog.architecture(spec.architecture)["recipe"])
-    chosen = read_recipe(recipe) if recipe else usual
-    datasets = [read_usable_dataset(path, images) for path in data]
-    training, validation = roles.training_and_validation(datasets, splits, val_split)
-    validation = sorted(validation, key=roles.fingerprint)  # a fair shuffle, should only some be used
-    digest = hashlib.sha256("".join(map(roles.fingerprint, training + validation)).encode()).hexdigest()
-    spec = fit_spec(spec, chosen, datasets, training, size)
+    """Train `model` on one or more data sets, and write the run to the folder `out`.
 
-    with training_hardware(device) as hardware:
-        settings = RunSettings.parse(
-            {
-                "model": model,
-                "spec": spec,
-                "recipe": chosen,
-                "data": [str(path) for path in data],
-                "data_digest": digest,
-                "training_images": len(training),
-                "validation_images": min(len(validation), _most_validation_images(minutes)),
-                "steps": None if minutes is not None else _steps(epochs, chosen, len(training), hardware.processes),
-                "minutes": minutes,
-                "hardware": str(hardware),
-            },
-            "A setting",
-        )
-        if earlier:
-            settings = _resumed(earlier, settings, folder, new_budget=bool(epochs or minutes))
-            arrays, standing = folder.read_state()
-            learner = Learner(create_network(settings.spec), set(standing.loaded), settings.recipe, hardware)
-            learner.restore(arrays, standing.learner)
-        else:
-            network, loaded = starting_network(spec, checkpoint, chosen.seed)
-            learner, standing = Learner(network, loaded, chosen, hardware), Standing(loaded=tuple(sorted(loaded)))
-        validation = validation[: settings.validation_images]
-        if hardware.leads:
-            if chosen.teacher and not (resume and folder.teacher_features.exists()):
-                write_teacher_features(chosen.teacher.model, training, folder.teacher_features, hardware)
-            folder.write_settings(settings)
-            counts = (len(training), len(settings.spec.classes), len(validation))
-            log.info("Training on %d images of %d classes and validating on %d (%s).", *counts, hardware)
-        loop = Loop(learner, settings, standing, folder, started)
-        loop.run(training, validation, on_step if hardware.leads else lambda progress, line: None)
-    if not hardware.leads:
+    With `resume`, only `out` is needed. Raises EdgedetError for wrong input. Under torchrun, only the leading process
+    gets a result.
+    """
+    started = time.monotonic()
+    request = TrainingRequest.parse(
+        {
+            "model": model,
+            "data": data,
+            "out": out,
+            "images": images,
+            "splits": splits,
+            "val_split": val_split,
+            "classes": classes,
+            "epochs": epochs,
+            "minutes": minutes,
+            "recipe": recipe,
+            "size": None if size is None else catalog.parse_size(size),
+            "init": init,
+        },
+        "A setting of train",
+    )
+    folder = RunFolder(request.out)
+    with reserved_folder(folder.path) if is_leading_process() else nullcontext():
+        if not resume:
+            folder.refuse_if_used()
+        earlier = folder.read_settings() if resume else None
+        with training_hardware(device) as hardware:
+            if earlier:
+                labelled, settings, trainer, state = _resume(request, earlier, folder, hardware)
+            else:
+                labelled, settings, trainer, state = _begin(request, hardware)
+            if hardware.leads:
+                _describe(settings, state)
+                teacher = settings.recipe.teacher
+                if teacher and not (resume and folder.teacher_features.exists()):
+                    write_teacher_features(teacher.model, labelled.training, folder.teacher_features, hardware)
+                folder.write_settings(settings)
+            loop = Loop(trainer, settings, state, folder, started)
+            validation = labelled.validation[: settings.validation_images]
+            loop.run(labelled.training, validation, on_step if hardware.leads else lambda progress, line: None)
+    return _result(settings, loop.state, folder) if hardware.leads else None
+
+
+def _begin(request: TrainingRequest, hardware: Hardware) -> tuple[_Data, RunSettings, Trainer, TrainingState]:
+    if not request.model or not request.data:
+        raise EdgedetError("Training needs a model and data: edgedet train MODEL --data PATH --out DIR")
+    spec, checkpoint = starting_point(request.model, request.init)
+    recipe = request.chosen_recipe(read_recipe(catalog.architecture(spec.architecture)["recipe"]))
+    data = _Data.read(request)
+    known = checkpoint.spec.classes if checkpoint and checkpoint.spec.trained else ()
+    spec = fit_spec(spec, recipe, data.sets, data.training, known, request.minutes)
+    network, loaded = starting_network(spec, checkpoint, recipe.seed, pretrained=recipe.pretrained)
+    trainer = Trainer(network, loaded, recipe, hardware)
+    scored = _knows_a_class(checkpoint, spec.classes) and hardware.leads
+    validation_images, scores = starting_validation(trainer.averaged, data.validation, request.minutes, scored=scored)
+    settings = RunSettings(
+        model=request.model,
+        spec=spec,
+        recipe=recipe,
+        crop_wh=crop_size(spec, recipe, data.training),
+        data=tuple(str(path.absolute()) for path in request.data),
+        images=str(request.images.absolute()) if request.images else None,
+        splits=request.splits,
+        val_split=request.val_split,
+        data_digest=data.digest,
+        training_images=len(data.training),
+        validation_images=validation_images,
+        steps=_steps(request, recipe, len(data.training), hardware),
+        minutes=request.minutes,
+        hardware=str(hardware),
+    )
+    return data, settings, trainer, TrainingState(loaded=tuple(sorted(loaded)), starting_scores=scores)
+
+
+def _resume(
+    request: TrainingRequest, earlier: RunSettings, folder: RunFolder, hardware: Hardware
+) -> tuple[_Data, RunSettings, Trainer, TrainingState]:
+    request = resumed_request(request, earlier)
+    data = _Data.read(request)
+    steps = _steps(request, earlier.recipe, len(data.training), hardware)
+    settings = resumed_settings(request, earlier, data.digest, steps)
+    arrays, state = folder.read_state()
+    trainer = Trainer(create_network(settings.spec), set(state.loaded), settings.recipe, hardware)
+    trainer.restore(arrays, state.trainer)
+    return data, settings.replace(hardware=str(hardware)), trainer, state
+
+
+def _knows_a_class(checkpoint: Checkpoint | None, classes: tuple[str, ...]) -> bool:
+    return bool(checkpoint and checkpoint.spec.trained and class_places(classes, checkpoint.spec.classes).max() >= 0)
+
+
+def _steps(request: TrainingRequest, recipe: Recipe, images: int, hardware: Hardware) -> int | None:
+    """The length of the run, or None if it is given in minutes."""
+    if request.minutes:
         return None
-    best, last = best_row(loop.standing.log), loop.standing.log[-1]
-    return TrainingResult(folder.best, last["epoch"], last["seconds"] / 60, best["map50"], best["map50_95"])
+    per_epoch = images / (recipe.batch_size * hardware.processes)
+    if request.epochs:
+        return math.ceil(request.epochs * per_epoch)
+    return max(recipe.steps, math.ceil(recipe.epochs * per_epoch))
 
 
-def _most_validation_images(minutes: float | None) -> int:
-    """Validation must not eat a short budget."""
-    affordable = _MOST_VALIDATION_IMAGES if minutes is None else max(50, round(_VALIDATION_IMAGES_PER_MINUTE * minutes))
-    return min(affordable, _MOST_VALIDATION_IMAGES)
+def _describe(settings: RunSettings, state: TrainingState) -> None:
+    budget = f"{settings.minutes:g} minutes" if settings.minutes else f"{settings.steps:,} steps"
+    crops = ", trained on crops of {}x{}".format(*settings.crop_wh) if settings.crop_wh else ""
+    log.info("Training %s for %s (%s).", settings.model, budget, settings.hardware)
+    log.info(
+        "Data: %d classes, %d images to train on and %d to validate on.",
+        len(settings.spec.classes),
+        settings.training_images,
+        settings.validation_images,
+    )
+    log.info("Input: %dx%d%s. To change it, give --size.", *settings.spec.input_wh, crops)
+    if state.trainer:
+        log.info("Resuming after %d steps.", state.trainer["steps"])
+    elif scores := state.starting_scores:
+        log.info("Before training: AP50 %.3f, AP50:95 %.3f", scores["map50"], scores["map50_95"])
 
 
-def _steps(epochs: int | None, recipe: Recipe, images: int, processes: int) -> int:
-    per_epoch = images / (recipe.batch_size * processes)
-    return max(recipe.steps, math.ceil(recipe.epochs * per_epoch)) if epochs is None else math.ceil(epochs * per_epoch)
-
-
-def _resumed(earlier: RunSettings, asked: RunSettings, folder: RunFolder, *, new_budget: bool) -> RunSettings:
-    before, now = ((each.spec.architecture, each.spec.options) for each in (earlier, asked))
-    differences = {
-        f"the model {earlier.model}": before != now,
-        f"other images or labels, from {', '.join(earlier.data)}": earlier.data_digest != asked.data_digest,
-        "another recipe": earlier.recipe != asked.recipe,
-    }
-    for cause, differs in differences.items():
-        if differs:
-            raise EdgedetError(
-                f"The run in {folder.path} began with {cause}. Resume it with the same, or start a new run from its "
-                f"weights: edgedet train {folder.best} --data PATH --out DIR"
-            )
-    return earlier.replace(steps=asked.steps, minutes=asked.minutes) if new_budget else earlier
+def _result(settings: RunSettings, state: TrainingState, folder: RunFolder) -> TrainingResult:
+    best, last, spec = best_row(state.log), state.log[-1], settings.spec
+    if state.starting_scores and best_row([state.starting_scores, best]) is not best:
+        log.warning("The new weights score lower on val than the starting ones. Train longer, or keep those.")
+    return TrainingResult(
+        folder.best, last["epoch"], last["seconds"] / 60, best["map50"], best["map50_95"], spec.input_wh, spec.classes
+    )

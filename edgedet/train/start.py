@@ -19,6 +19,7 @@ from edgedet.spec import ModelSpec
 
 log = logging.getLogger(__name__)
 
+_NAMES_SHOWN = 20
 _CLASS_TENSORS = (".shared_weight", ".class_weight", ".class_bias")
 
 
@@ -30,12 +31,14 @@ def starting_point(model: str, init: str | Path | None) -> tuple[ModelSpec, Chec
     return checkpoint.spec, _weights(init) if init else checkpoint
 
 
-def starting_network(spec: ModelSpec, checkpoint: Checkpoint | None, seed: int) -> tuple[Network, set[str]]:
+def starting_network(
+    spec: ModelSpec, checkpoint: Checkpoint | None, seed: int, *, pretrained: bool = True
+) -> tuple[Network, set[str]]:
     """The network, and the names of the tensors that were loaded rather than drawn at random."""
     torch.manual_seed(seed)
     network = create_network(spec)
     if checkpoint is None:
-        return network, network.load_pretrained()
+        return network, network.load_pretrained() if pretrained else set()
     layers = {_layer(name) for name in network.state_dict()}
     offered = {name: t for name, t in checkpoint.tensors.items() if not name.endswith(_CLASS_TENSORS)}
     loaded = load_fitting(network, Checkpoint(spec, offered | _class_tensors(network, checkpoint), checkpoint.source))
@@ -44,13 +47,21 @@ def starting_network(spec: ModelSpec, checkpoint: Checkpoint | None, seed: int) 
         raise EdgedetError(
             f"No layer of {checkpoint.source} ({checkpoint.spec.architecture}) fits {spec.architecture}."
         )
-    log.info("Taken from %s: %s.", checkpoint.source, _listed(layers - fresh))
+    backbone = {layer for layer in layers if layer[0] == "backbone"}
+    # Of another backbone only a layer or two fit, by chance, and the rest would be left random.
+    if pretrained and len(backbone & fresh) > len(backbone) / 2 and (imagenet := network.load_pretrained()):
+        log.warning(
+            "The backbone of %s does not fit, so it starts from ImageNet weights.", Path(checkpoint.source).name
+        )
+        loaded, layers = loaded | imagenet, layers - backbone
     if fresh:
+        log.info("Taken from %s: %s.", Path(checkpoint.source).name, _listed(layers - fresh) or "no whole layer")
         log.info("New, in whole or in part: %s.", _listed(fresh))
     if new_classes := [
         spec.classes[place] for place in np.flatnonzero(class_places(spec.classes, checkpoint.spec.classes) < 0)
     ]:
-        log.info("New classes: %s.", ", ".join(new_classes))
+        more = f" and {len(new_classes) - _NAMES_SHOWN} more" if len(new_classes) > _NAMES_SHOWN else ""
+        log.info("New classes: %s%s.", ", ".join(new_classes[:_NAMES_SHOWN]), more)
     return network, loaded
 
 

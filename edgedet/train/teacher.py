@@ -12,10 +12,10 @@ from torch import Tensor
 
 from edgedet.data.dataset import Sample
 from edgedet.errors import EdgedetError
-from edgedet.files import draft_of
+from edgedet.files import drafting
 from edgedet.train.batches import read_or_blank
 from edgedet.train.hardware import Hardware
-from edgedet.train.lessons import PATCH_FEATURES
+from edgedet.train.teacher_targets import PATCH_FEATURES
 
 log = logging.getLogger(__name__)
 
@@ -26,22 +26,16 @@ _IMAGES_FOR_COMPONENTS = 200
 
 @torch.no_grad()
 def write_teacher_features(name: str, samples: Sequence[Sample], path: Path, hardware: Hardware) -> None:
-    """As FP16, reduced to their principal components."""
+    """Write the teacher's features of each sample to `path`, in FP16, reduced to their principal components."""
     teacher = _load(name).eval().to(hardware.device, hardware.dtype)
-    log.info("The teacher, %s, is looking at %d images.", name, len(samples))
+    log.info("The teacher, %s, is computing the features of %d images.", name, len(samples))
     some = samples[:: len(samples) // _IMAGES_FOR_COMPONENTS + 1]
     seen = torch.cat(list(_patches(teacher, some, hardware)))
     mean = seen.mean(0)  # of each place: a tenth of the variance only says where a patch is, which a crop hides
     basis = torch.linalg.eigh((seen - mean).flatten(0, 2).T.cov()).eigenvectors[:, -_COMPONENTS:]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft_of(path)
-    try:
-        with draft.open("wb") as file:
-            for patches in _patches(teacher, samples, hardware):
-                file.write(((patches - mean) @ basis).half().cpu().numpy().tobytes())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafting(path) as file:
+        for patches in _patches(teacher, samples, hardware):
+            file.write(((patches - mean) @ basis).half().cpu().numpy().tobytes())
 
 
 def _load(name: str) -> Any:

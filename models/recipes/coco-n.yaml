@@ -1,4 +1,5 @@
 # The first run behind edgedet-n-coco, from ImageNet weights. It is sized for one CPU core.
+inherit: false
 size: 320x288
 batch_size: 32
 optimiser: muon

@@ -1,4 +1,5 @@
 # DualNet, section 4.2. For the DualNets and their baselines. Not yet run in full.
+inherit: false
 anchors: keep
 loss: multibox
 optimiser: sgd

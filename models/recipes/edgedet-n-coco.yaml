@@ -1,5 +1,6 @@
 # edgedet-n on COCO, from ImageNet weights. NOT YET RUN: these settings are adapted from the VOC run's, for four GPUs.
 #   torchrun --nproc-per-node 4 -m edgedet train edgedet-n --recipe edgedet-n-coco --data COCO --out runs/coco
+inherit: false
 size: 416x416
 epochs: 200
 batch_size: 32

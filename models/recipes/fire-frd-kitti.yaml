@@ -1,4 +1,5 @@
 # FRD-CNN, "Experiments on the KITTI dataset". For fire-frd, squeezedet and squeezedet-plus. Not yet run in full.
+inherit: false
 classes: [Car, Pedestrian, Cyclist]
 anchors: keep
 loss: squeezedet

@@ -1,4 +1,5 @@
 # FRD-CNN, "Experiments on PASCAL VOC 2007, PASCAL VOC 2012, and COCO datasets". Not yet run in full.
+inherit: false
 size: 300x300
 loss: squeezedet
 optimiser: sgd

@@ -1,4 +1,5 @@
 # FRD-CNN, "Experiments on mobile units". For mobile-frd and mobilenet-ssd. Not yet run in full.
+inherit: false
 anchors: keep
 loss: multibox
 optimiser: sgd

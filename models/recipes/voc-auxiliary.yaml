@@ -1,4 +1,5 @@
 # The second of the two runs behind dualnet-300-voc: dualnet-300 with --init from the first, to add the auxiliary path.
+inherit: false
 epochs: 2
 steps: 400
 anchors: keep

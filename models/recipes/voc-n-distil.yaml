@@ -1,4 +1,5 @@
 # The second run behind edgedet-n-voc, from the weights of voc-n, in two processes.
+inherit: false
 epochs: 40
 batch_size: 8
 learning_rate: 0.002

@@ -1,4 +1,5 @@
 # The first run behind edgedet-n-voc, with --init dualnet-300-voc for the backbone. It is sized for a CPU.
+inherit: false
 epochs: 28
 learning_rate: 0.003
 backbone_rate_scale: 0.15

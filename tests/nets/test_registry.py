@@ -17,8 +17,8 @@ from edgedet.nets.weights import untrained_network
 from edgedet.runtime.agreement import EXACT
 from edgedet.train.batches import Batch, Targets
 from edgedet.train.hardware import Hardware
-from edgedet.train.learner import Learner
 from edgedet.train.recipe import Recipe
+from edgedet.train.trainer import Trainer
 from tests.support import PHOTOS
 
 VARIANTS = [
@@ -35,11 +35,14 @@ def test_it_trains_a_step_exports_with_parity_and_builds_a_plan(name, tmp_path):
     network = untrained_network(catalog.resized(catalog.default_spec(name), "130x98"))
     width, height = network.spec.input_wh
     images = torch.randint(256, (2, height, width, 3), dtype=torch.uint8)
-    learner = Learner(network, set(), Recipe(), CPU)
+    trainer = Trainer(network, set(), Recipe(), CPU)
     one_box = Targets(torch.tensor([0]), torch.tensor([[10.0, 10, 60, 70]]), torch.tensor([1]))
     for targets in (Targets(*(column[:0] for column in one_box)), one_box):
-        assert all(torch.tensor(list(learner.step(Batch(images, targets), 0.0).values())).isfinite())
+        losses = trainer.step(Batch(images, targets), 0.0)
+        assert all(torch.tensor(list(losses.values())).isfinite())
+        assert (losses["box_loss"] > 0) == bool(len(targets.xyxy))
     assert all(parameter.grad is not None and parameter.grad.isfinite().all() for parameter in network.parameters())
+    assert next(network.backbone.parameters()).grad.any()
 
     network = untrained_network(network.spec)
     model = convert(network, name)
@@ -60,19 +63,19 @@ def counted(name):
     [
         ("fire-frd", 14_076_424, 67_603_687_744),
         ("fire-frd:size=300x300,classes=20", 15_134_113, 12_801_887_008),
-        ("mobile-frd", 7_387_001, None),
-        ("mobile-frd:classes=90", 8_410_751, None),
-        ("mobilenet-ssd", 5_783_417, None),
-        ("mobilenet-ssd:classes=90", 6_807_167, None),
-        ("mobile-frd:bypass=off,concatenation=off", 5_783_417, None),
-        ("squeezedet", 2_082_120, None),
-        ("squeezedet-plus", 7_021_640, None),
-        ("dualnet-512", 7_392_446, None),
+        ("mobile-frd", 7_387_001, 1_726_264_000),
+        ("mobile-frd:classes=90", 8_410_751, 1_814_914_240),
+        ("mobilenet-ssd", 5_783_417, 1_148_479_168),
+        ("mobilenet-ssd:classes=90", 6_807_167, 1_237_129_408),
+        ("mobile-frd:bypass=off,concatenation=off", 5_783_417, 1_148_479_168),
+        ("squeezedet", 2_082_120, 5_283_053_568),
+        ("squeezedet-plus", 7_021_640, 38_534_011_200),
+        ("dualnet-512", 7_392_446, 3_348_299_584),
     ],
 )
 def test_counts_of_the_real_network(name, parameters, macs):
     cost = counted(name)
-    assert (cost.parameters, cost.macs) == (parameters, macs or cost.macs)
+    assert (cost.parameters, cost.macs) == (parameters, macs)
 
 
 def test_counts_of_parts():
@@ -108,10 +111,16 @@ def test_mobilenet_takes_timms_weights_up_to_the_first_concatenation(monkeypatch
 
 
 @pytest.mark.parametrize(
-    "name", ["fire-frd:bypass=no", "squeezedet:bypass=on", "fire-frd:size=3x3", "fire-frd:classes=0"]
+    ("name", "right"),
+    [
+        ("fire-frd:bypass=no", r"no setting bypass=no\..* bypass=on\|off"),
+        ("squeezedet:bypass=on", r"It has: size=WxH, classes=1\.\.2000\.$"),
+        ("fire-frd:size=3x3", "from 64 to 4096; not '3x3'"),
+        ("fire-frd:classes=0", r"no setting classes=0\..* classes=1\.\.2000"),
+    ],
 )
-def test_a_wrong_setting_lists_the_right_ones(name):
-    with pytest.raises(EdgedetError, match="size"):
+def test_a_wrong_setting_lists_the_right_ones(name, right):
+    with pytest.raises(EdgedetError, match=right):
         catalog.default_spec(name)
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from edgedet import boxes
 from edgedet.data.reader import read_dataset
 from edgedet.train.augment import Picture, augment
-from edgedet.train.batches import Batches
+from edgedet.train.batches import Batches, training_size
 from edgedet.train.recipe import Augmentation, Recipe
 from tests.support import blank, small_spec, voc_xml, write
 
@@ -49,3 +49,41 @@ def test_labels_that_count_from_zero_or_overhang_are_clipped_and_reported(tmp_pa
     xyxy, problems = targets_of(tmp_path, [("red", 0, 0, 30, 30), ("red", 1, 1, 30, 30), ("red", 61, 61, 120, 96)])
     assert xyxy == [[0, 0, 30, 30], [0, 0, 30, 30], [60, 60, 96, 96]]
     assert len(problems) == 1 and "box 3" in problems[0] and "clips it" in problems[0]
+
+
+@given(st.integers(0, 10**6))
+def test_a_crop_keeps_the_scale_and_its_box_lies_on_the_object(seed):
+    bgr = np.zeros((400, 600, 3), np.uint8)
+    bgr[300:320, 500:530] = 255
+    source, settings = Picture(bgr, np.array([[500.0, 300, 530, 320]]), np.array([0])), STILL.replace(flip=True)
+    rng = np.random.default_rng(seed)
+    crops = [augment([source], (160, 128), settings, rng, (600, 400)) for _ in range(30)]
+    assert all((crop.bgr == 0).mean() > 0.9 for crop in crops)  # no grey padding
+    whole = [crop for crop in crops if len(crop.xyxy) and np.allclose(boxes.sides(crop.xyxy), [30, 20])]
+    assert len(whole) >= 10  # by chance alone, about two
+    for crop in whole:
+        rows, columns = np.nonzero(crop.bgr[..., 0] > 127)
+        np.testing.assert_allclose([columns.min(), rows.min()], crop.xyxy[0, :2], atol=1)
+
+
+def test_a_large_photo_is_decoded_smaller_and_its_boxes_follow(tmp_path):
+    write(tmp_path / "a.jpg", blank(960, 480))
+    write(tmp_path / "a.xml", voc_xml([("red", 101, 101, 500, 300)]))
+    batch = Batches(read_dataset(tmp_path).samples, small_spec(), Recipe(batch_size=2, augmentation=STILL))[0, 0.0]
+    np.testing.assert_allclose(batch.targets.xyxy[0], [10, 20, 50, 60], atol=1e-4)
+
+
+def test_balance_shows_a_rare_class_more_often(tmp_path):
+    for number in range(10):
+        write(tmp_path / f"{number}.jpg", blank(96 + number, 96))
+        write(tmp_path / f"{number}.xml", voc_xml([("red" if number else "green", 11, 11, 40, 40)]))
+    samples = read_dataset(tmp_path).samples
+    for balance, greens in ((0, {1}), (0.5, {2, 3}), (1, {5})):
+        batches = Batches(samples, small_spec(), Recipe(batch_size=10, balance=balance, augmentation=STILL))
+        assert {int(batches[number, 0.0].targets.class_ids.sum()) for number in range(6)} == greens
+
+
+def test_a_small_start_grows_to_the_input_size():
+    spec, recipe = small_spec("edgedet-n", input_wh=(320, 288)), Recipe(small_start=0.7)
+    sizes = [training_size(spec, recipe, progress) for progress in (0, 0.5, 0.65, 0.9, 1)]
+    assert sizes == [(224, 192), (224, 192), (256, 224), (320, 288), (320, 288)]

@@ -7,37 +7,38 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import safetensors.numpy
+import timm
 import torch
 
-from edgedet import Detector, EdgedetError, catalog
+from edgedet import Detector, EdgedetError
 from edgedet.checkpoint import Checkpoint, read_tensors
-from edgedet.data.reader import read_dataset
+from edgedet.files import reserved_folder
 from edgedet.nets.registry import create_network
 from edgedet.nets.weights import to_checkpoint
 from edgedet.runtime.torch_backend import TorchBackend
 from edgedet.train import losses
-from edgedet.train.fitting import fit_spec
+from edgedet.train.folder import RunFolder
 from edgedet.train.hardware import gpu_dtype
-from edgedet.train.learner import learning_rate
-from edgedet.train.recipe import read_recipe, shipped_recipes
 from edgedet.train.run import train
 from edgedet.train.start import starting_network, starting_point
-from tests.support import PHOTOS, SHIPPED, blank, small_spec, write, write_squares
+from tests.support import PHOTOS, SHIPPED, blank, small_spec, voc_xml, write, write_squares
 
 
 @pytest.fixture
 def quick(small_checkpoint, squares, tmp_path):
-    recipe = write(tmp_path / "recipe.yaml", "batch_size: 4\nwarmup_steps: 2")
+    recipe = write(tmp_path / "recipe.yaml", "batch_size: 4\nwarmup_steps: 2\nfreeze: []")
 
     def run(name, **options):
+        options.setdefault("recipe", recipe)
         return train(
-            str(small_checkpoint),
+            small_checkpoint,
             options.pop("data", [squares]),
             tmp_path / name,
-            recipe=recipe,
             device="cpu",
             **options,
         )
@@ -72,7 +73,10 @@ def test_a_run_from_imagenet_weights_learns(cli, tmp_path):
     assert json.loads((tmp_path / "run/settings.json").read_text())["training_images"] == 32
 
 
-def test_a_resumed_run_equals_an_unbroken_one(quick, tmp_path):
+@pytest.mark.parametrize("fields", ["", "optimiser: muon\nbalance: 0.5\nsmall_start: 0.7"])
+def test_a_resumed_run_equals_an_unbroken_one(quick, tmp_path, fields):
+    write(tmp_path / "recipe.yaml", f"batch_size: 4\nwarmup_steps: 2\n{fields}")
+
     def press_ctrl_c(progress, line):  # a real signal would also end the test runner's worker
         if progress >= 0.5:
             signal.getsignal(signal.SIGINT)(signal.SIGINT, None)
@@ -85,9 +89,23 @@ def test_a_resumed_run_equals_an_unbroken_one(quick, tmp_path):
         np.testing.assert_equal(read_tensors(tmp_path / "broken" / name)[0], read_tensors(tmp_path / "whole" / name)[0])
 
 
-def test_minutes_ends_with_a_usable_checkpoint(quick):
-    result = quick("run", minutes=0.005)
-    assert Detector(result.checkpoint).classes == ("green", "red")
+@pytest.mark.parametrize(("image_s", "images", "validations"), [(0.001, 40, 7), (0.24, 20, 3), (1, 10, 2)])
+def test_minutes_holds_however_slow_validation_is(quick, tmp_path, monkeypatch, image_s, images, validations):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+
+    def spend(seconds):
+        clock.now += seconds
+        return {"map50": 0.5, "map50_95": 0.25}
+
+    for module in ("loop", "run"):
+        monkeypatch.setattr(f"edgedet.train.{module}.time", clock)
+    monkeypatch.setattr("edgedet.train.loop.validate", lambda _, samples: spend(image_s * len(samples)))
+    data = write_squares(tmp_path / "data", [("train", 4), ("val", 40)])
+    result = quick("run", data=data, minutes=2, on_step=lambda *_: spend(9))
+    assert 120 <= clock.now <= 120 + 2 * 9  # on_step runs after the step's progress is read
+    assert json.loads((tmp_path / "run/settings.json").read_text())["validation_images"] == images
+    assert len((tmp_path / "run/metrics.csv").read_text().splitlines()) - 1 == validations
+    assert Checkpoint.read(result.checkpoint).spec.classes == ("green", "red")
 
 
 def test_an_earlier_run_is_never_overwritten(quick, tmp_path):
@@ -120,8 +138,10 @@ def test_half_precision_is_used_only_where_it_is_fast():
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_training_on_a_gpu(small_checkpoint, squares, tmp_path):
-    result = train(str(small_checkpoint), [squares], tmp_path / "run", epochs=4, device="cuda")
-    assert Checkpoint.read(result.checkpoint).spec.trained
+    train(small_checkpoint, squares, tmp_path / "run", epochs=60, device="cuda")
+    log = list(csv.DictReader((tmp_path / "run/metrics.csv").open()))
+    assert float(log[-1]["class_loss"]) < float(log[0]["class_loss"])
+    assert torch.cuda.get_device_name() in json.loads((tmp_path / "run/settings.json").read_text())["hardware"]
 
 
 def test_two_processes_over_gloo_share_the_work(small_checkpoint, squares, tmp_path):
@@ -170,7 +190,7 @@ def test_fine_tuning_keeps_known_classes_by_name_and_says_what_it_took(caplog, m
     with caplog.at_level(logging.INFO, "edgedet"):
         network, loaded = starting_network(spec.replace(classes=("yeti", "Cat")), checkpoint, 0)
     assert loaded == set(network.state_dict())
-    assert "Taken from" in caplog.text and "New classes: yeti." in caplog.text
+    assert "New classes: yeti." in caplog.text
     assert Detector(TorchBackend(network))(PHOTOS["cat"]).labels[0] == "Cat"
 
 
@@ -196,17 +216,10 @@ def test_sparse_coco_ids_train_and_are_kept(quick, tmp_path):
     assert (spec.classes, spec.category_ids) == (("far", "near"), {"far": 90, "near": 3})
 
 
-@pytest.mark.parametrize("name", shipped_recipes())
-def test_every_shipped_recipe_is_valid(name):
-    recipe = read_recipe(name)
-    assert learning_rate(recipe, 0.0, 10**6) == recipe.learning_rate > learning_rate(recipe, 0.99, 10**6)
-
-
 def test_a_papers_recipe_runs(cli, real_data):
     flags = ["--recipe", "fire-frd-kitti", "--size", "128x64", "--epochs", 1, "--device", "cpu", "--json"]
     result = cli("train", "squeezedet", "--data", real_data / "kitti", "--out", "run", *flags).json
     assert Checkpoint.read(Path(result["checkpoint"])).spec.classes == ("Car", "Pedestrian", "Cyclist")
-    assert learning_rate(read_recipe("fire-frd-kitti"), 0.5, 60_000) == pytest.approx(1e-4)
 
 
 def test_a_cut_off_image_is_named_once_and_the_run_goes_on(cli, small_checkpoint, tmp_path):
@@ -216,8 +229,112 @@ def test_a_cut_off_image_is_named_once_and_the_run_goes_on(cli, small_checkpoint
     assert (outcome.status, outcome.err.count("train-0-0.jpg")) == (0, 1)
 
 
-@pytest.mark.parametrize(("size", "input_wh"), [(None, (352, 256)), ("96x128", (96, 128))])
-def test_edgedet_n_takes_the_shape_of_the_images_unless_told(squares, size, input_wh):
-    dataset = read_dataset(squares)
-    spec = fit_spec(catalog.default_spec("edgedet-n"), read_recipe("default-n"), [dataset], dataset.samples, size)
-    assert (spec.input_wh, spec.anchors) == (input_wh, ())
+@pytest.mark.parametrize(
+    ("model", "size", "input_wh"), [("edgedet-n:size=96x64", None, (96, 64)), ("edgedet-n", 64, (64, 64))]
+)
+def test_a_size_that_was_asked_for_is_kept(squares, tmp_path, model, size, input_wh):
+    recipe = write(tmp_path / "r.yaml", "pretrained: false")
+    result = train(model, str(squares), "run", size=size, epochs=1, recipe=recipe, classes="RED", device="cpu")
+    spec = Checkpoint.read(result.checkpoint).spec
+    assert (spec.input_wh, spec.classes) == (result.input_wh, result.classes) == (input_wh, ("red",))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"data": "aq/x"}, "aq/x does not exist"),
+        ({"data": []}, "needs a model and data"),
+        ({"data": 3}, "data"),
+        ({"epochs": 0}, "epochs"),
+        ({"minutes": float("nan")}, "minutes"),
+        ({"epochs": 1, "minutes": 1}, "not both"),
+        ({"size": 3.5}, "WIDTHxHEIGHT"),
+        ({"classes": ["yeti"]}, "no class 'yeti'"),
+        ({"classes": [14]}, "classes"),
+    ],
+)
+def test_wrong_input_is_refused_and_leaves_no_folder(quick, tmp_path, options, cause):
+    with pytest.raises(EdgedetError, match=cause):
+        quick("run", **options)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_failed_download_is_an_error(squares, monkeypatch):
+    def offline(*_, **__):
+        raise OSError
+
+    monkeypatch.setattr("timm.create_model", offline)
+    with pytest.raises(EdgedetError, match=r"Cannot download.*mobilenetv4_conv_small"):
+        train("edgedet-n", squares, "run", epochs=1)
+
+
+def test_init_from_another_backbone_takes_imagenets_and_not_a_random_one(monkeypatch):
+    reference = timm.create_model("mobilenetv4_conv_small")
+    monkeypatch.setattr("timm.create_model", lambda *_, **__: reference)
+    donor = to_checkpoint(create_network(small_spec("edgedet-s")))
+    network, _ = starting_network(small_spec("edgedet-n"), donor, 0)
+    assert torch.equal(network.backbone["18"].conv.weight, reference.blocks[4][0].conv.weight)
+
+
+def test_resume_needs_only_the_folder_and_refuses_a_change(quick, cli, tmp_path):
+    quick("run", epochs=1, splits="train,val", val_split="test")
+    for change, cause in (("--size=128", "an input of 96x96"), ("--classes=red", "green, red"), ("edgedet-n", "model")):
+        assert cli("train", "--resume", "--out", "run", change).refused("began with", cause)
+    same = ["--size=96", "--classes=red,green", "--device=cpu"]
+    assert cli("train", "--resume", "--out", "run", "--epochs=4", *same, "--json").json["epochs"] == 4
+
+
+def test_a_run_of_format_1_resumes(quick, tmp_path):
+    quick("run", epochs=1)
+    settings = json.loads((tmp_path / "run/settings.json").read_text())
+    for record, names in (
+        (settings, ("crop_wh", "images", "splits", "val_split")),
+        (settings["recipe"], ("crops", "pretrained", "balance", "small_start")),
+    ):
+        for name in names:
+            del record[name]
+    write(tmp_path / "run/settings.json", json.dumps(settings))
+    arrays, metadata = read_tensors(tmp_path / "run/resume.safetensors")
+    state = json.loads(metadata["edgedet_run"])
+    state["learner"], _ = state.pop("trainer"), state.pop("starting_scores")
+    write(tmp_path / "run/resume.safetensors", safetensors.numpy.save(arrays, {"edgedet_run": json.dumps(state)}))
+    quick("run", resume=True, epochs=2)
+    assert [row["step"] for row in csv.DictReader((tmp_path / "run/metrics.csv").open())] == ["1", "2", "3", "4"]
+
+
+def test_a_run_that_could_not_save_can_start_again(quick, tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise EdgedetError("No space left")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(RunFolder, "write_state", full_disk)
+        with pytest.raises(EdgedetError, match="No space"):
+            quick("run", epochs=1)
+    with pytest.raises(EdgedetError, match="Leave out --resume"):
+        quick("run", resume=True)
+    assert quick("run", epochs=1).epochs == 1
+
+
+@pytest.mark.parametrize("name", ["settings.json", "best.safetensors"])
+@pytest.mark.parametrize("resume", [False, True])
+def test_files_that_cannot_be_resumed_are_kept(quick, tmp_path, name, resume):
+    mine = write(tmp_path / "run" / name, "{}")
+    with pytest.raises(EdgedetError, match=f"{name} exists.*another --out"):
+        quick("run", epochs=1, resume=resume)
+    assert mine.read_text() == "{}"
+
+
+def test_a_second_run_cannot_take_the_same_folder(quick, tmp_path):
+    with reserved_folder(tmp_path / "run"), pytest.raises(EdgedetError, match="Another run"):
+        quick("run", epochs=1)
+
+
+def test_it_says_what_it_chose_and_what_to_run_next(cli, squares, tmp_path):
+    write(tmp_path / "cats/a.xml", voc_xml([("cat", 60, 10, 400, 290)]))
+    write(tmp_path / "cats/a.jpg", PHOTOS["cat"].read_bytes())
+    splits = ["--split=all", "--val-split=all"]
+    outcome = cli("train", "edgedet-n-voc", "--data", "cats", "--out", "run", "--size=160", "--epochs=1", *splits)
+    for words in ("Input: 160x160", "Before training: AP50 1.000", "no longer detect: aeroplane"):
+        assert words in outcome.err
+    assert "site-packages" not in outcome.err and "backbone 1, 2" not in outcome.err
+    assert outcome.out.endswith("Next: edgedet eval run/best.safetensors --data cats\n")

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from edgedet import EdgedetError
 from edgedet.checkpoint import read_tensors
 from edgedet.train.augment import Picture, augment, blend
-from edgedet.train.lessons import PATCH_FEATURES, STRIDE, lesson
 from edgedet.train.recipe import Augmentation
 from edgedet.train.run import train
+from edgedet.train.teacher_targets import PATCH_FEATURES, STRIDE, teacher_target
 from tests.support import write, write_squares
 
 SIZE_WH = (320, 288)
@@ -37,7 +37,7 @@ def ramps(tmp_path_factory):
 def test_features_move_with_their_pixels(ramps, seed, indices):
     path, sources = ramps
     picture = augment([sources[i] for i in indices], SIZE_WH, Augmentation(colour=0), np.random.default_rng(seed))
-    taught = lesson(path, indices, picture.placements, SIZE_WH)[:3].transpose(1, 2, 0)
+    taught = teacher_target(path, indices, picture.placements, SIZE_WH)[:3].transpose(1, 2, 0)
     seen = picture.bgr[::STRIDE, ::STRIDE]
     is_border, is_inside = (seen == 114).all(2), np.isin(seen[..., 2], [10, 30, 50, 70])
     assert not taught[is_border].any()

@@ -12,8 +12,10 @@ PATCH_FEATURES = (16, 20, 128)
 STRIDE = 16
 
 
-def lesson(path: Path, indices: Sequence[int], placements: Sequence[Placement], size_wh: tuple[int, int]) -> np.ndarray:
-    """(component, row, column) for the cells of a picture; zero where it shows no image."""
+def teacher_target(
+    path: Path, indices: Sequence[int], placements: Sequence[Placement], size_wh: tuple[int, int]
+) -> np.ndarray:
+    """The teacher's features for a picture, as (component, row, column). They are zero where it shows no image."""
     cells = []
     for index, (tile, image) in zip(indices, placements, strict=True):
         count = np.prod(PATCH_FEATURES)

@@ -16,28 +16,33 @@ from edgedet.train.batches import Batch, Targets
 from edgedet.train.hardware import Hardware
 from edgedet.train.losses import choose_loss
 from edgedet.train.muon import Muon
-from edgedet.train.pupil import Pupil
 from edgedet.train.recipe import Recipe
+from edgedet.train.student import Student
 
 _MOST_BAD_STEPS = 10
+_PROJECTIONS = "readers"
+"""The name of the student's projections in a saved state."""
 
 
-class Learner:
+class Trainer:
     def __init__(self, network: Network, loaded: set[str], recipe: Recipe, hardware: Hardware) -> None:
-        """`loaded` names the tensors that were not drawn at random; only those may be frozen or slowed down."""
+        """Prepare `network` for training.
+
+        `loaded` names the tensors that were not drawn at random; only those may be frozen or slowed down.
+        """
         self.network, self.recipe, self.hardware = network.to(hardware.device), recipe, hardware
         self.averaged = copy.deepcopy(network).eval().requires_grad_(False)
         self._loss = choose_loss(network, recipe.loss)
         self.steps = 0
         self._bad_steps = 0
         self._anchors_wh = network.spec.input_wh
-        self._pupil = Pupil(network, recipe.teacher.layers if recipe.teacher else {}).to(hardware.device)
+        self._student = Student(network, recipe.teacher.layers if recipe.teacher else {}).to(hardware.device)
         self.frozen = _freeze(network.train(), recipe.freeze, loaded)
-        if taught := [name for name in self._pupil.layer_weights if not network.get_submodule(name).training]:
+        if taught := [name for name in self._student.layer_weights if not network.get_submodule(name).training]:
             raise EdgedetError(f"The recipe's teacher cannot teach {taught[0]}, which the recipe freezes.")
-        self.optimiser = _optimiser(self._pupil, loaded, recipe)
+        self.optimiser = _optimiser(self._student, loaded, recipe)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
-        self._forward = nn.parallel.DistributedDataParallel(self._pupil) if hardware.processes > 1 else self._pupil
+        self._forward = nn.parallel.DistributedDataParallel(self._student) if hardware.processes > 1 else self._student
         averaged, still = self.averaged.state_dict(), tuple(f"{layer}." for layer in self.frozen)
         moving = {  # by address, so that weights which two layers share are averaged once
             live.data_ptr(): (averaged[name], live)
@@ -57,15 +62,15 @@ class Learner:
         pixels = batch.images.to(hardware.device, non_blocking=True).to(hardware.dtype).permute(0, 3, 1, 2)
         self._fit_anchors((pixels.shape[3], pixels.shape[2]))
         with hardware.autocast():
-            logits, offsets, guesses = self._forward(pixels)
+            logits, offsets, predictions = self._forward(pixels)
         targets = Targets(*(column.to(hardware.device) for column in batch.targets))
         losses = self._loss(self.network, logits.float(), offsets.float(), targets)
-        if batch.lessons is not None:
-            losses["teacher"] = self._pupil.loss(guesses, batch.lessons.to(hardware.device))
+        if batch.teacher_targets is not None:
+            losses["teacher"] = self._student.loss(predictions, batch.teacher_targets.to(hardware.device))
         self.optimiser.zero_grad()
         self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         self.scaler.unscale_(self.optimiser)
-        if nn.utils.clip_grad_norm_(self._pupil.parameters(), recipe.clip_norm, foreach=True).isfinite():
+        if nn.utils.clip_grad_norm_(self._student.parameters(), recipe.clip_norm, foreach=True).isfinite():
             self.scaler.step(self.optimiser)
             self._bad_steps = 0
             torch._foreach_lerp_(self._averages, self._live, 1 / (1 + recipe.average_span * self.steps))
@@ -76,7 +81,7 @@ class Learner:
         return {"learning_rate": rate, **{f"{name}_loss": loss.item() for name, loss in losses.items()}}
 
     def _fit_anchors(self, size_wh: tuple[int, int]) -> None:
-        """Lay the anchors out for this input size, which `small_start` changes during a run."""
+        """Lay the anchors out for this input size, which crops and `small_start` change."""
         if size_wh != self._anchors_wh:
             with torch.random.fork_rng(devices=[]):
                 resized = create_network(self.network.spec.replace(input_wh=size_wh))
@@ -94,9 +99,10 @@ class Learner:
             live.copy_(torch.where(live.isfinite(), live, average))
 
     def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """The tensors and the counters that `restore` takes."""
         tensors = {f"live/{name}": tensor for name, tensor in self.network.state_dict().items()}
         tensors |= {f"averaged/{name}": tensor for name, tensor in self.averaged.state_dict().items()}
-        tensors |= {f"readers/{name}": tensor for name, tensor in self._pupil.readers.state_dict().items()}
+        tensors |= {f"{_PROJECTIONS}/{name}": tensor for name, tensor in self._student.projections.state_dict().items()}
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
         arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
@@ -109,7 +115,7 @@ class Learner:
             parts.setdefault(part, {})[name] = torch.from_numpy(array)
         self.network.load_state_dict(parts.pop("live"))
         self.averaged.load_state_dict(parts.pop("averaged"))
-        self._pupil.readers.load_state_dict(parts.pop("readers", {}))
+        self._student.projections.load_state_dict(parts.pop(_PROJECTIONS, {}))
         moments = {int(part.removeprefix("optimiser/")): tensors for part, tensors in parts.items()}
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
         if facts["scaler"]:
@@ -118,6 +124,7 @@ class Learner:
 
 
 def learning_rate(recipe: Recipe, progress: float, step: int) -> float:
+    """The rate at this point of a run: a warm-up, and then a cosine or the recipe's drops."""
     warmed = min(1.0, (step + 1) / recipe.warmup_steps) if recipe.warmup_steps else 1.0
     if recipe.drops is None:
         return recipe.learning_rate * warmed * (1 + math.cos(math.pi * progress)) / 2
@@ -139,9 +146,9 @@ def _freeze(network: Network, patterns: tuple[str, ...], loaded: set[str]) -> li
     return frozen
 
 
-def _optimiser(pupil: Pupil, loaded: set[str], recipe: Recipe) -> torch.optim.Optimizer:
+def _optimiser(student: Student, loaded: set[str], recipe: Recipe) -> torch.optim.Optimizer:
     grouped: dict[tuple[float, float, bool], list[Tensor]] = {}
-    for name, parameter in (*pupil.network.named_parameters(), *pupil.readers.named_parameters()):
+    for name, parameter in (*student.network.named_parameters(), *student.projections.named_parameters()):
         if parameter.requires_grad:
             gentle = name in loaded and name.startswith("backbone.")
             decay = recipe.weight_decay if parameter.ndim > 2 else 0.0
