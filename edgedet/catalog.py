@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import yaml
+from safetensors import safe_open
 
 from edgedet.errors import EdgedetError
-from edgedet.spec import ModelSpec
+from edgedet.spec import METADATA_KEY, ModelSpec
 
 MODELS_DIR = Path(str(files("edgedet.models")))
 SMALLEST_SIDE, LARGEST_SIDE = 64, 4096
@@ -27,6 +29,39 @@ def architectures() -> dict[str, dict[str, Any]]:
 
 def shipped_weights() -> dict[str, Path]:
     return {path.stem: path for path in sorted((MODELS_DIR / "weights").glob("*.safetensors"))}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One model that can be named. Only shipped weights have a file, a cost and a score."""
+
+    name: str
+    trained: bool
+    input_wh: tuple[int, int]
+    classes: int
+    summary: str
+    options: dict[str, list[str]] = field(default_factory=dict)
+    megabytes: float | None = None
+    million_macs: int | None = None
+    score: float | None = None
+    metric: str | None = None
+
+
+def list_models() -> list[Listing]:
+    """The shipped weights, with the one to try first at the top, and then the architectures."""
+    listed = []
+    for name, facts in yaml.safe_load((MODELS_DIR / "weights.yaml").read_bytes()).items():
+        path = shipped_weights()[name]
+        with safe_open(path, "numpy") as file:
+            spec = ModelSpec.from_json(file.metadata()[METADATA_KEY], path)
+        megabytes = round(path.stat().st_size / 1e6, 1)
+        listed.append(Listing(name, True, spec.input_wh, len(spec.classes), megabytes=megabytes, **facts))
+    for name, entry in architectures().items():
+        spec = default_spec(name)
+        listed.append(
+            Listing(name, False, spec.input_wh, len(spec.classes), entry["summary"], entry.get("options", {}))
+        )
+    return listed
 
 
 def sample_photos() -> list[Path]:

@@ -58,26 +58,26 @@ architectures:
     options: {backbone: [mobilenetv2_100, mobilenetv4_conv_small], width: ["96", "64", "128"]}
     spec: {<<: *pyramid, input_wh: [416, 352]}
   fire-frd:
-    summary: Fire modules with bypass and complete concatenation
+    summary: FRD-CNN's fire modules with feature reuse
     family: fire
     recipe: default-fire
     options: *reuse_options
     spec: *kitti
   mobile-frd:
-    summary: MobileNet-SSD with bypass and complete concatenation
+    summary: FRD-CNN's MobileNet-SSD with feature reuse
     family: mobilenet-ssd
     recipe: default
     options: *reuse_options
     spec: *ssd
   dualnet-300:
-    summary: MobileNetV2-SSD at 300 px and a shallow path at 600 px
+    summary: A 300 px path and a shallow 600 px path
     family: dualnet
     recipe: default
     options: *dual_options
     input_scale: 2
     spec: {<<: *ssdlite, input_wh: [600, 600]}
   dualnet-512:
-    summary: MobileNetV2-SSD at 512 px and a shallow path at 600 px
+    summary: A 512 px path and a shallow 600 px path
     family: dualnet
     recipe: default
     options: *dual_options

@@ -20,7 +20,7 @@ def train(
         ),
     ] = None,
     data: Annotated[list[Path] | None, Option(metavar="PATH", help="Labelled images: one set or several.")] = None,
-    more_data: Annotated[list[Path] | None, Argument(hidden=True, metavar="")] = None,
+    more_data: Annotated[list[Path] | None, Argument(hidden=True, metavar="PATH")] = None,
     images: options.ImageFolder = None,
     split: Annotated[str, Option(metavar="A,B", help="Splits to train on. Default: train.")] = "",
     val_split: Annotated[

@@ -6,6 +6,7 @@ import torch
 
 from edgedet import EdgedetError, catalog
 from edgedet.bench.info import describe
+from edgedet.cli import console
 from edgedet.devices.target import open_target
 from edgedet.engines.build import build_from_onnx
 from edgedet.engines.request import BuildRequest
@@ -129,3 +130,18 @@ def test_models_lists_them_all(cli):
         *catalog.architectures(),
         *catalog.shipped_weights(),
     }
+
+
+def test_models_fits_80_columns_with_whole_names(cli, monkeypatch):
+    monkeypatch.setattr(console.out, "width", 80)
+    lines = cli("models").out.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert {line.split()[0] for line in lines if line.strip()} >= {each.name for each in catalog.list_models()}
+
+
+@pytest.mark.parametrize(
+    "listing", [each for each in catalog.list_models() if each.trained], ids=lambda each: each.name
+)
+def test_the_listed_figures_are_those_of_the_weights_and_their_card(listing):
+    assert listing.million_macs == round(describe(listing.name)[1].macs / 1e6)
+    assert f"{listing.score:.3f}" in catalog.shipped_weights()[listing.name].with_suffix(".md").read_text()
