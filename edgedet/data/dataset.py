@@ -15,7 +15,7 @@ import numpy as np
 from edgedet.errors import EdgedetError
 
 DONT_CARE = "DontCare"
-"""KITTI's label for a region that was left unlabelled. It is not a class."""
+"""The label of a region that was left unlabelled. It is not a class."""
 USUAL_SPLITS = ("train", "val", "test", "trainval")
 
 _FACTS = np.dtype([("difficult", "?"), ("crowd", "?"), ("area", "f8"), ("truncation", "f8"), ("occlusion", "f4")])
@@ -39,10 +39,11 @@ def class_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+@lru_cache(maxsize=1 << 12)
 def split_key(name: str) -> str:
     """One key for val, Valid, validation and val2017."""
     key = name.strip().lower()
-    usual = re.fullmatch(r"(trainval|train|val|test)(id|idation)?[-_]?(\d{4})?", key)
+    usual = re.fullmatch(r"(trainval|train|val|test)(id|idation|ing)?[-_]?(\d{4})?", key)
     return usual[1] if usual else key
 
 
@@ -57,7 +58,7 @@ def distinct_classes(names: Iterable[str]) -> tuple[str, ...]:
 def class_places(labels: Iterable[str], classes: Sequence[str]) -> np.ndarray:
     """Each label's place in `classes`, or -1."""
     places = {class_key(name): place for place, name in enumerate(classes)}
-    return np.array([places.get(class_key(label), -1) for label in labels], np.int64)
+    return np.array([places.get(key, -1) for key in map(class_key, labels)], np.int64)
 
 
 class LabelledBox(NamedTuple):
@@ -119,6 +120,11 @@ class Sample:
         return class_places(self.labels, classes)
 
 
+def all_facts(samples: Iterable[Sample]) -> np.ndarray:
+    """The facts of every box. Joining their bytes is many times faster than np.concatenate on records."""
+    return np.frombuffer(b"".join([sample.facts.tobytes() for sample in samples]), _FACTS)
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     file: Path
@@ -142,6 +148,8 @@ class Dataset:
     splits_given: bool
     """False when the set names no splits, and they were made by hash."""
     problems: list[Problem]
+    skipped: dict[str, int]
+    """How many things of each kind were found that a detector has no use for, such as hidden files or keypoints."""
 
     def select(self, names: Iterable[str]) -> list[Sample]:
         """The samples of these splits, each once. "all" names the whole set."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from edgedet.data.dataset import Dataset, class_key
-from edgedet.data.results import Results, coco_ids, file_safe
+from edgedet.data.formats.result_rows import file_safe
+from edgedet.data.results import Results, coco_ids
 from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
 from edgedet.files import write_together, write_whole

@@ -1,35 +1,20 @@
-"""Reads detections in the benchmarks' own result formats."""
+"""Reads detections in the benchmarks' own result formats, and matches them to a set's images and classes."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from edgedet.data.dataset import CocoIds, Dataset, Sample, class_key, class_places, distinct_classes
-from edgedet.data.formats import coco, kitti, plain
-from edgedet.data.formats.rows import name_and_numbers, read_rows
-from edgedet.data.formats.voc import from_inclusive
-from edgedet.data.roles import default_scoring_split
-from edgedet.data.text import naming, number, read_json
-from edgedet.data.tree import stem_of, walk
+from edgedet.data import roles
+from edgedet.data.dataset import CocoIds, Dataset, Sample, class_places, distinct_classes
+from edgedet.data.formats import coco
+from edgedet.data.formats.result_rows import ResultRows, coco_rows, text_rows
+from edgedet.data.names import folded
 from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
 
 log = logging.getLogger(__name__)
-
-_TIE_STEP = 2.0**-50
-
-
-class _Row(NamedTuple):
-    label: int | str
-    """In COCO results, a category id."""
-    score: float
-    xyxy: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -40,37 +25,35 @@ class Results:
     classes: tuple[str, ...]
 
 
-def read_results(path: Path, dataset: Dataset, split: str | None = None) -> Results:
-    """COCO's JSON; a folder of VOC's files, one per class; or a folder of KITTI or plain files, one per image."""
+def read_results(path: str | Path, dataset: Dataset, split: str | None = None) -> Results:
+    """Read COCO's JSON; a folder of VOC's files, one per class; or a folder of KITTI or plain files, one per image."""
+    path = Path(path)
     if not path.exists():
         raise EdgedetError(f"{path} does not exist. Give a COCO results file, or a folder of VOC or KITTI results.")
     by_id = path.suffix.lower() == ".json"
-    rows = _coco_rows(path) if by_id else _text_rows(path, dataset)
-
-    def key(sample: Sample) -> int | str:
-        return coco_ids(sample, dataset).image if by_id else sample.name.casefold()
-
-    split = split or _split_holding(
-        path, dataset, {name: set(map(key, each)) for name, each in dataset.splits.items()}, set(rows)
-    )
-    samples = dataset.select(split.split(","))
-    if len(keys := set(map(key, samples))) < len(samples):
-        raise EdgedetError(f"Images of {dataset.path} share names or ids. Say which {path} is for, with --split.")
-    if unknown := rows.keys() - set(map(key, dataset.samples)):
+    rows = coco_rows(path) if by_id else text_rows(path, dataset)
+    key_of = {
+        each: (each.coco.image if each.coco else coco.identifier(each.name)) if by_id else folded(each.name)
+        for each in dataset.samples
+    }
+    if unknown := rows.images.keys() - key_of.values():
         raise EdgedetError(
             f"{path} has results for '{min(map(str, unknown))}', which {dataset.path} has no labels for."
         )
-    if rows and keys.isdisjoint(rows):
+    split = split or _split_holding(path, dataset, key_of, set(rows.images))
+    samples = roles.select(dataset, split)
+    if len(keys := {key_of[sample] for sample in samples}) < len(samples):
+        raise EdgedetError(f"Images of {dataset.path} share names or ids. Say which {path} is for, with --split.")
+    if rows.images and keys.isdisjoint(rows.images):
         raise EdgedetError(f"{path} has no results for the split '{split}'. Name the right one with --split.")
-    if without := len(keys - rows.keys()):
+    if without := len(keys - rows.images.keys()):
         log.info("%d of %d images have no results; their objects count as missed.", without, len(keys))
-    with naming(path):
-        named = [
-            [_named(row, coco_ids(sample, dataset)) if by_id else row for row in rows.get(key(sample), [])]
-            for sample in samples
-        ]
-    classes = distinct_classes([*dataset.classes, *(str(row.label) for each in named for row in each)])
-    return Results(split, samples, [_detections(each, classes) for each in named], classes)
+    if outside := len(rows.images.keys() - keys):
+        log.info("The results of %d images outside the split '%s' are not scored.", outside, split)
+    classes = distinct_classes([*dataset.classes, *(() if by_id else map(str, rows.labels))])
+    places = [rows.images.get(key_of[sample], -1) for sample in samples]
+    found = _detections(path, rows, list(zip(samples, places, strict=True)), dataset, classes, by_id)
+    return Results(split, samples, found, classes)
 
 
 def coco_ids(sample: Sample, dataset: Dataset) -> CocoIds:
@@ -78,11 +61,16 @@ def coco_ids(sample: Sample, dataset: Dataset) -> CocoIds:
     return sample.coco or CocoIds(coco.identifier(sample.name), dict(enumerate(dataset.classes, 1)))
 
 
-def _split_holding(path: Path, dataset: Dataset, keys: dict[str, set[int | str]], wanted: set[int | str]) -> str:
-    if not dataset.splits_given or not wanted:
-        return default_scoring_split(dataset, ())
+def _split_holding(path: Path, dataset: Dataset, key_of: dict[Sample, int | str], wanted: set[int | str]) -> str:
+    if not wanted:
+        return roles.default_scoring_split(dataset, ())
+    keys = {name: {key_of[sample] for sample in samples} for name, samples in dataset.splits.items()}
+    if not dataset.splits_given:
+        return "val" if wanted == keys.get("val") else "all"
     holding = [name for name in ("test", "val", "train") if wanted <= keys.get(name, set())]
     exact = [name for name in holding if wanted == keys[name]]
+    if holding == ["train"] and wanted == {key_of[sample] for sample in roles.select(dataset, roles.HELD_OUT)}:
+        return roles.HELD_OUT
     if len(exact or holding) > 1:
         raise EdgedetError(
             f"{path} could be for {' or '.join(holding)}, whose image ids overlap. Name one with --split."
@@ -90,94 +78,31 @@ def _split_holding(path: Path, dataset: Dataset, keys: dict[str, set[int | str]]
     return next(iter(exact or holding), None) or next((name for name in keys if wanted <= keys[name]), "all")
 
 
-def _named(row: _Row, ids: CocoIds) -> _Row:
-    if row.label not in ids.categories:
-        raise EdgedetError(f"category_id {row.label} is not among the labels' categories")
-    return row._replace(label=ids.categories[row.label])
-
-
-def _detections(rows: list[_Row], classes: tuple[str, ...]) -> Detections:
-    xyxy = np.array([row.xyxy for row in rows], np.float64).reshape(-1, 4)
-    return Detections(
-        xyxy, np.array([row.score for row in rows]), class_places((str(row.label) for row in rows), classes), classes
-    )
-
-
-def _coco_rows(path: Path) -> dict[int | str, list[_Row]]:
-    rows = defaultdict(list)
-    with naming(path):
-        entries = read_json(path)
-        if not isinstance(entries, list):
-            raise EdgedetError("COCO results are a list, each with image_id, category_id, bbox and score")
-        for count, entry in enumerate(entries, 1):
-            with naming(f"result {count}"):
-                if not isinstance(entry, dict) or not entry.keys() >= {"image_id", "category_id"}:
-                    raise EdgedetError("it needs image_id, category_id, bbox and score")
-                row = _Row(
-                    coco.identifier(entry["category_id"]),
-                    number(entry.get("score"), "score"),
-                    coco.to_xyxy(entry.get("bbox")),
-                )
-                rows[coco.identifier(entry["image_id"])].append(row)
-    return rows
-
-
-def _text_rows(path: Path, dataset: Dataset) -> dict[int | str, list[_Row]]:
-    files = [file for file in (walk(path) if path.is_dir() else [path]) if file.suffix.lower() == ".txt"]
-    if not files:
-        raise EdgedetError(f"{path} holds no results: name a COCO .json file, or a folder of .txt files.")
-    names = {sample.name.casefold() for sample in dataset.samples}
-    per_image = any(file.stem.casefold() in names for file in files)
-    if len({file.name for file in files}) < len(files):
-        raise EdgedetError(f"{path} holds more than one set of results. Give the folder of one.")
-    rows: dict[int | str, list[_Row]] = defaultdict(list)
-    for file in files:
-        with naming(file):
-            if per_image:
-                rows[file.stem.casefold()] += read_rows(file, partial(_image_row, layout=dataset.format))
-            else:
-                for name, row in _class_rows(file, dataset):
-                    rows[name].append(row)
-    return rows
-
-
-def _image_row(fields: list[str], layout: str) -> _Row:
-    name, written = name_and_numbers(fields)
-    values = [number(value, "a value") for value in written]
-    if len(values) == kitti.NUMBERS + 1:
-        return _Row(name, values[-1], values[3:7])
-    if len(values) == 5 and not name.isdecimal():
-        return _Row(name, values[0], plain.to_xyxy(values[1:], layout))
-    raise EdgedetError(
-        f"a class name must be followed by KITTI's 15 numbers, or by a score and a box; this has {len(values)}"
-    )
-
-
-def _class_rows(file: Path, dataset: Dataset) -> Iterator[tuple[str, _Row]]:
-    """The devkit's comp4_det_test_CLASS.txt."""
-    stem = class_key(file.stem)
-    endings = [
-        name
-        for name in dataset.classes
-        for form in {class_key(name), class_key(file_safe(name))}
-        if stem == form or stem.endswith(f"_{form}")
-    ]
-    if not endings and "_det_" not in stem:
-        raise EdgedetError(f"it is named after neither an image nor a class of {dataset.path}")
-    label = max(endings, key=len, default=stem.rpartition("_")[2])
-
-    def parse(fields: list[str]) -> tuple[str, list[float]]:
-        if len(fields) < 6:
-            raise EdgedetError(f"an image's name, a score and 4 corners are needed; this has {len(fields)} fields")
-        return stem_of(" ".join(fields[:-5])).casefold(), [number(value, "a value") for value in fields[-5:]]
-
-    for place, (name, (score, *corners)) in enumerate(read_rows(file, parse)):
-        # The devkit ranks equal scores in file order, which grouping by image would lose.
-        yield name, _Row(label, score - abs(score) * place * _TIE_STEP, from_inclusive(*corners))
-
-
-def file_safe(name: str) -> str:
-    return "".join(
-        letter if letter.isalnum() or letter in "-_" else "_" if letter == " " else f"%{ord(letter):02X}"
-        for letter in name
-    )
+def _detections(
+    path: Path,
+    rows: ResultRows,
+    images: list[tuple[Sample, int]],
+    dataset: Dataset,
+    classes: tuple[str, ...],
+    by_id: bool,
+) -> list[Detections]:
+    """`images` pairs each sample with its place among `rows.images`, or with -1."""
+    image_ids, label_ids = np.asarray(rows.image_ids), np.asarray(rows.label_ids)
+    values, order = np.asarray(rows.values).reshape(-1, 5), np.argsort(image_ids, kind="stable")
+    starts = np.searchsorted(image_ids[order], np.arange(-1, len(rows.images) + 1))
+    labels, tables, found = list(rows.labels), dict[int, np.ndarray](), []
+    for sample, place in images:
+        source = id(sample.coco.categories) if by_id and sample.coco else 0  # each COCO file numbers its own classes
+        if source not in tables:
+            names = coco_ids(sample, dataset).categories if by_id else {label: str(label) for label in labels}
+            places = class_places((names.get(label, "") for label in labels), classes)
+            tables[source] = np.where([label in names for label in labels], places, -2)
+        own = order[starts[place + 1] : starts[place + 2]]
+        class_ids = tables[source][label_ids[own]]
+        if (class_ids == -2).any():
+            unknown = labels[label_ids[own[class_ids.argmin()]]]
+            raise EdgedetError(f"{path}: category_id {unknown} is not among the labels' categories")
+        # A category that is no class, such as DontCare or an unused parent, has nothing to be scored against.
+        own, class_ids = own[class_ids >= 0], class_ids[class_ids >= 0]
+        found.append(Detections(values[own, 1:], values[own, 0], class_ids, classes))
+    return found

@@ -25,6 +25,7 @@ class BoxSizes:
     per_class_wh: dict[str, tuple[int, int]]
     needed_input_wh: tuple[int, int]
     """The smallest input at which three boxes in four keep a shorter side of VISIBLE_PX, up to the images' size."""
+    needs_full_size: bool
     most_per_image: int
 
 
@@ -47,6 +48,7 @@ def box_sizes(samples: Sequence[Sample], classes: Sequence[str] | None = None) -
         _median(sides),
         {names[place]: _median(sides[class_ids == place]) for place in np.unique(class_ids)},
         (width, height),
+        bool(small <= VISIBLE_PX),
         int(np.bincount(table.sample_ids[rows]).max()),
     )
 

@@ -1,7 +1,9 @@
 """Reading label files within stated limits. Errors give the cause; the caller adds the file."""
 
+import io
 import json
 import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,9 +28,11 @@ def naming(where: object) -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > LARGEST_LABEL_FILE_MB * 2**20:
-            raise EdgedetError(f"it is over the limit of {LARGEST_LABEL_FILE_MB} MB for one label file; split it")
-        return path.read_bytes()
+        with io.FileIO(path) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > LARGEST_LABEL_FILE_MB * 2**20:
+                raise EdgedetError(f"it is over the limit of {LARGEST_LABEL_FILE_MB} MB for one label file; split it")
+            return file.readall()
     except OSError as error:
         raise EdgedetError(f"cannot read it: {error.strerror}") from error
 
@@ -42,20 +46,22 @@ def read_head(path: Path, size: int = 2048) -> str:
         return ""  # whichever reader takes the file reports this
 
 
-def read_lines(path: Path, *, comments: bool = True) -> list[tuple[int, str]]:
-    """The lines that hold something, with their numbers."""
+def read_text(path: Path) -> str:
     try:
-        lines = [line.strip() for line in read_bytes(path).decode("utf-8-sig").splitlines()]
+        return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise EdgedetError("it is not UTF-8 text; save it as UTF-8") from error
-    return [
-        (n, line) for n, line in enumerate(lines, 1) if line.strip(" \t,;\x1a") and not (comments and line[0] == "#")
-    ]
 
 
-def read_json(path: Path) -> Any:
+def read_lines(path: Path, *, comments: bool = True) -> list[tuple[int, str]]:
+    """The lines that hold something, with their numbers."""
+    lines = enumerate(map(str.strip, read_text(path).splitlines()), 1)
+    return [(n, line) for n, line in lines if line.strip(" \t,;\x1a") and not (comments and line[0] == "#")]
+
+
+def read_json(path: Path, *, lower_keys: bool = False) -> Any:
     try:
-        return json.loads(read_bytes(path))
+        return json.loads(read_bytes(path), object_pairs_hook=_with_lower_keys if lower_keys else None)
     except RecursionError as error:
         raise EdgedetError("it is nested too deeply to be labels") from error
     except ValueError as error:
@@ -63,10 +69,23 @@ def read_json(path: Path) -> Any:
 
 
 def read_xml(path: Path) -> ElementTree.Element:
+    """Tags come back in lower case, and without their namespace."""
     try:
-        return ElementTree.fromstring(read_bytes(path))
+        root = ElementTree.fromstring(read_bytes(path))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise EdgedetError(f"it is not valid XML ({error})") from error
+    for element in root.iter():
+        if not element.tag.islower() or "}" in element.tag:
+            element.tag = element.tag.rpartition("}")[2].lower()
+    return root
+
+
+def is_true(value: object) -> bool:
+    return bool(value) and str(value).strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def _with_lower_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key.lower(): value for key, value in pairs}
 
 
 def printable(text: str) -> str:
@@ -75,7 +94,7 @@ def printable(text: str) -> str:
 
 
 def class_name(value: object) -> str:
-    if not (isinstance(value, str | int) and (name := str(value).strip())):
+    if not (type(value) in (str, int) and (name := str(value).strip())):
         raise EdgedetError(f"a class is named {str(value)[:40]!r}, where a name such as 'cat' is needed")
     return name
 
@@ -89,3 +108,14 @@ def number(value: object, what: str) -> float:
         found = "missing" if value is None else f"{str(value)[:40]!r}"
         raise EdgedetError(f"{what} is {found}, where a number such as 12.5 is needed")
     return parsed
+
+
+def numbers(fields: list[str]) -> list[float]:
+    """`number` for a whole row, at a fraction of the cost."""
+    try:
+        values = list(map(float, fields))
+        if sum(map(abs, values)) < LARGEST_NUMBER:
+            return values
+    except ValueError:
+        pass
+    return [number(field, "a value") for field in fields]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgedet import boxes
-from edgedet.data.dataset import Sample, class_places
+from edgedet.data.dataset import Sample, all_facts, class_places
 from edgedet.detections import Detections
 
 FALSE, HIT, IGNORED = 0, 1, 2
@@ -52,7 +52,7 @@ class Matches:
         class_ids = class_places(chain.from_iterable(sample.labels for sample in samples), self.classes)
         rows = np.flatnonzero(wanted[class_ids])
         self.objects = _flattened(samples, class_ids, rows)
-        self.facts = np.concatenate([sample.facts for sample in samples])[rows]
+        self.facts = all_facts(samples)[rows]
         self.counted = ~(self.facts["difficult"] | self.facts["crowd"])
         class_ids = np.concatenate([each.class_ids for each in found]).astype(np.int64)
         scores = np.concatenate([each.scores for each in found])

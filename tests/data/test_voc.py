@@ -31,7 +31,9 @@ def test_what_is_written_is_read(objects):
     with tempfile.TemporaryDirectory() as folder:
         (sample,) = read_dataset(write(Path(folder) / "a.xml", voc_xml(objects))).samples
     assert sample.labels == tuple(each[0] for each in objects)
-    assert sample.xyxy.tolist() == [[left - 1, top - 1, right, bottom] for _, left, top, right, bottom, _ in objects]
+    assert sample.xyxy.tolist() == [
+        [min(x1, x2) - 1, min(y1, y2) - 1, max(x1, x2), max(y1, y2)] for _, x1, y1, x2, y2, _ in objects
+    ]
     assert sample.difficult.tolist() == [each[5] for each in objects]
 
 

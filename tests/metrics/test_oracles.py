@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,8 +21,12 @@ def near(expected):
 
 @pytest.fixture
 def scored(cli, real_data):
-    def run(case, predictions, *flags):
+    def run(case, predictions, *flags, layout=None):
         folder = real_data / "oracles" / case
+        if layout:
+            folder = Path(shutil.copytree(folder, case, copy_function=shutil.copyfile))
+            folder.chmod(0o755)
+            write(folder / "label-layout.txt", layout)
         return cli("eval", "--predictions", folder / predictions, "--data", folder, *flags, "--json").json
 
     return run
@@ -36,12 +42,12 @@ def test_voc(scored, real_data, metric, place):
 
 @pytest.mark.parametrize(("metric", "expected"), [("voc", 0.2457), ("voc07", 0.2684)])
 def test_padilla(scored, metric, expected):
-    assert scored("padilla", "detections", "--metric", metric, "--iou", 0.3)["map"] == near(expected)
+    assert scored("padilla", "detections", "--metric", metric, "--iou", 0.3, layout="sizes")["map"] == near(expected)
 
 
 def test_cartucho(scored, real_data):
     printed = re.findall(r"([\d.]+)% = (\w+) AP", (real_data / "oracles/cartucho/expected.txt").read_text())
-    result = scored("cartucho", "detection-results")
+    result = scored("cartucho", "detection-results", layout="corners")
     assert result["map"] == near(0.3105)
     assert result["per_class"] == near({name: float(percent) / 100 for percent, name in printed})
 

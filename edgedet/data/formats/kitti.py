@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgedet.data.dataset import DONT_CARE, LabelledBox, Sample
+from edgedet.data.dataset import LabelledBox
 from edgedet.data.formats.labels import Labels
 from edgedet.data.formats.rows import claim_by_rows, is_number, name_and_numbers, read_rows
 from edgedet.data.text import number
@@ -23,15 +23,14 @@ def claim(tree: Tree) -> list[Path]:
 def read(labels: Labels, files: list[Path]) -> None:
     for file in files:
         with labels.reading(file):
-            objects = list(read_rows(file, _object))
-            labels.samples.append(Sample.of(file.stem, file, labels.image(file, file.stem), objects))
+            rows = [(count, name_and_numbers(row)) for count, row in read_rows(file)]
+            labels.skip("scores", file, sum(len(values) > NUMBERS for _, (_, values) in rows))
+            labels.add(file, file.stem, labels.image(file, file.stem), rows, _box, unit="line")
 
 
-def _object(row: list[str]) -> LabelledBox:
-    name, values = name_and_numbers(row)
+def _box(row: tuple[str, list[str]]) -> LabelledBox:
+    name, values = row
     if len(values) not in (NUMBERS, NUMBERS + 1):
         raise EdgedetError(f"KITTI has a type and {NUMBERS} numbers with spaces between, and this has {len(values)}")
     truncation, occlusion, _, *xyxy = (number(value, "a value") for value in values[:7])
-    if name.lower() == DONT_CARE.lower():
-        return LabelledBox(DONT_CARE, xyxy, crowd=True)
     return LabelledBox(name, xyxy, truncation=truncation, occlusion=occlusion)

@@ -1,18 +1,21 @@
-"""The files that name a YOLO set's classes and splits: data.yaml, classes.txt, obj.names and their like."""
+"""The files that name a YOLO set's classes and splits: data.yaml, notes.json, classes.txt, obj.names and their like."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import yaml
 
-from edgedet.data.dataset import Problem, split_key
+from edgedet.data.dataset import USUAL_SPLITS, split_key
 from edgedet.data.formats.labels import Labels
-from edgedet.data.splits import listed_in
-from edgedet.data.text import class_name, naming, read_bytes, read_head, read_lines
+from edgedet.data.names import split_name
+from edgedet.data.splits import Lists
+from edgedet.data.text import class_name, naming, read_bytes, read_head, read_json, read_lines
 from edgedet.errors import EdgedetError
 
 YAML_SUFFIXES = (".yaml", ".yml")
+_SUFFIXES = (*YAML_SUFFIXES, ".json", ".txt", ".names", ".labels")
 _FOLDERS_UP = 2
 
 
@@ -33,53 +36,83 @@ def root_of(file: Path) -> Path:
 
 def read_config(labels: Labels) -> Config:
     tree, found = labels.tree, []
-    candidates = [tree.config] if tree.config else list(filter(_names_classes, tree.files))
+    candidates = (
+        [tree.config] if tree.config else [f for end in _SUFFIXES for f in tree.with_suffix(end) if _names_classes(f)]
+    )
     for folder in [tree.root, *tree.root.parents][: _FOLDERS_UP + 1]:  # for a path such as labels/ or train/labels/
         candidates = candidates or sorted(filter(_names_classes, folder.iterdir()))
-    for file in [each for each in candidates if each.suffix.lower() in YAML_SUFFIXES] or candidates:
-        with labels.reading(file):
-            found.append(_from_yaml(file) if file.suffix.lower() in YAML_SUFFIXES else _from_list(file))
+    # Label Studio's classes.txt can be in another order than its ids, which notes.json states.
+    best = min(map(_trust, candidates), default=0)
+    for file in candidates:
+        if _trust(file) == best:
+            with labels.reading(file):
+                found.append(_read(file))
     config = max(found, key=lambda each: len(each.names), default=Config())
     for other in found:
         if not other.names.items() <= config.names.items():
-            cause = f"it numbers the classes differently from {config.names_file}; remove the wrong one"
-            labels.problems.append(Problem(other.names_file or tree.path, cause, blocks=True))
-    if not candidates:
-        labels.problems.append(
-            Problem(tree.path, "no data.yaml or classes.txt names the classes, so they are numbered")
-        )
+            cause = f"it numbers the classes differently from '{config.names_file}'; remove the wrong one"
+            labels.report(other.names_file or tree.path, cause, blocks=True)
+    if not config.names and len(found) == sum(_trust(file) == best for file in candidates):  # else one is reported
+        labels.report(tree.path, "no data.yaml or classes.txt names the classes, so they are numbered")
+    config.splits = config.splits or next((each.splits for each in found if each.splits), {})
     return config
 
 
 def read_names(file: Path) -> dict[int, str]:
-    return (_from_yaml(file) if file.suffix.lower() in YAML_SUFFIXES else _from_list(file)).names
+    return _read(file).names
 
 
 def assign_splits(labels: Labels, config: Config) -> None:
     """Each entry is a folder of images or a list file."""
-    folders = {sample.image.parent for sample in labels.samples if sample.image}
-    known = {*labels.tree.with_suffix(".txt"), *folders, *(parent for folder in folders for parent in folder.parents)}
+    tree, by_folder = labels.tree, defaultdict(list)
+    for sample in labels.samples if config.splits else ():
+        if sample.image:
+            by_folder[split_name(str(sample.image))[0]].append(sample)
+    folders = {Path(folder): samples for folder, samples in by_folder.items()}
+    known = {*tree.with_suffix(".txt"), *folders, *(parent for folder in folders for parent in folder.parents)}
+    file, lists = config.names_file or tree.path, Lists(labels)
     for split, entries in config.splits.items():
-        for place in filter(None, (_resolve(entry, labels.tree.root, known) for entry in entries)):
-            if place.is_file():
-                labels.splits[split] += listed_in(labels, place)
-            else:
-                inside = {folder for folder in folders if folder.is_relative_to(place)}
-                labels.splits[split] += [each for each in labels.samples if each.image and each.image.parent in inside]
+        for entry in entries:
+            if place := _resolve(entry, tree.root, known):
+                inside = [each for folder in folders if folder.is_relative_to(place) for each in folders[folder]]
+                labels.splits[split] += lists.read(place) if place.is_file() else inside
+            elif file == tree.config or file.is_relative_to(tree.root):  # else only a part of the set was asked for
+                cause = "a split's path does not exist in the set, or holds no labelled images"
+                labels.report(file, cause, f"{split}: {entry}")
 
 
 def _resolve(entry: str, root: Path, known: set[Path]) -> Path | None:
     """Entries are often from another machine, or start with Roboflow's stray "../": the longest tail that exists."""
     parts = [part for part in PureWindowsPath(entry).parts if part != ".."]
-    tails = (root.joinpath(*parts[start:]) for start in range(max(len(parts), 1)))
+    splits = [place for place, part in enumerate(parts) if split_key(part) in USUAL_SPLITS]
+    last_start = splits[-1] if splits else max(len(parts) - 1, 0)  # val/images must never shrink to images
+    tails = [Path(entry), *(root.joinpath(*parts[start:]) for start in range(last_start + 1))]
     return next((tail for tail in tails if tail in known and tail.is_relative_to(root)), None)
 
 
 def _names_classes(file: Path) -> bool:
     name = file.name.lower()
     if name.endswith(YAML_SUFFIXES):
-        return "names" in read_head(file, 1 << 16)
+        return "names" in read_head(file, 1 << 16).lower()
+    if name == "notes.json":
+        return '"categories"' in read_head(file, 1 << 16)
     return name == "classes.txt" or name.endswith((".names", ".labels"))
+
+
+def _trust(file: Path) -> int:
+    return {".yaml": 0, ".yml": 0, ".json": 1}.get(file.suffix.lower(), 2)
+
+
+def _read(file: Path) -> Config:
+    return (_from_yaml, _from_notes, _from_list)[_trust(file)](file)
+
+
+def _from_notes(file: Path) -> Config:
+    categories = read_json(file)["categories"]
+    names = {int(each["id"]): class_name(each["name"]) for each in categories}
+    if len(names) < len(categories):
+        raise EdgedetError("two categories have one id")
+    return Config(dict(sorted(names.items())), file)
 
 
 def _read_yaml(file: Path) -> dict[str, Any]:
@@ -90,7 +123,7 @@ def _read_yaml(file: Path) -> dict[str, Any]:
         raise EdgedetError(f"it is not valid YAML ({' '.join(str(error).split())})") from error
     if not isinstance(settings, dict):
         raise EdgedetError("it does not hold YOLO's settings, such as names, train and val")
-    return settings
+    return {str(key).lower(): value for key, value in settings.items()}
 
 
 def _from_yaml(file: Path) -> Config:
