@@ -31,8 +31,7 @@ def label_files(label_format, xyxy, image="a.png"):
     yolo = f"1 {(left + right) / 2 / WIDTH} {(top + bottom) / 2 / HEIGHT} {width / WIDTH} {height / HEIGHT}\n"
     box = f'<box label="{name}" xtl="{left}" ytl="{top}" xbr="{right}" ybr="{bottom}"/>'
     polygon = " ".join(
-        f"{x / WIDTH} {y / HEIGHT}"
-        for x, y in ((left, top), (right, top), (left, bottom), (left, top + 1), (left, top))
+        f"{x / WIDTH} {y / HEIGHT}" for x, y in ((left, top), (right, top), (right, bottom), (left, bottom))
     )
     return {
         "voc": {"a.xml": voc_xml([(name, left + 1, top + 1, right, bottom)])},
