@@ -65,7 +65,7 @@ def test_files_past_the_limits_are_refused_in_little_memory():
         ("read_usable_dataset", write(Path("aliases/data.yaml"), f"{aliases}names: *a12"), "names"),
         ("read_proto", sparse(Path("big.onnx"), "\x08"), "2,000 MB"),
         ("read_report", sparse(Path("big.json"), "{"), "1024 MB"),
-        ("read_report", write(Path("deep.json"), '{"results": ' + "[" * 10**6), "damaged"),
+        ("read_report", write(Path("deep.json"), '{"results": ' + "[" * 10**6), "nested"),
         ("read_recipe", write(Path("deep.yaml"), "[" * 10**5), "YAML"),
     ]
     arguments = [str(each) for reader, path, _ in cases for each in (reader, path)]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from edgedet.data.dataset import Dataset, class_key
@@ -9,14 +10,25 @@ from edgedet.data.formats.result_rows import file_safe
 from edgedet.data.results import Results, coco_ids
 from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
-from edgedet.files import write_together, write_whole
+from edgedet.files import reserved, reserved_folder, write_together, write_whole
+
+
+@contextmanager
+def reserving(path: Path | None, metric: str) -> Iterator[None]:
+    """Hold the name of the result file or folder while the work runs. Nothing that exists is replaced."""
+    with ExitStack() as held:
+        if path:
+            check_destination(path, metric)
+            held.enter_context(reserved(path) if metric == "coco" else reserved_folder(path))
+            check_destination(path, metric)  # another run may have finished meanwhile
+        yield
 
 
 def check_destination(path: Path, metric: str) -> None:
     """Refuse before the work is done."""
     if (metric == "coco") != (path.suffix.lower() == ".json"):
         raise EdgedetError(f"Cannot write {path}: --metric coco writes one .json file, and the others write a folder.")
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+    if path.is_file() or (path.is_dir() and any(not each.name.startswith(".edgedet-") for each in path.iterdir())):
         raise EdgedetError(f"{path} already exists. Remove it, or give --save-results another name.")
 
 

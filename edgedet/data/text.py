@@ -63,7 +63,7 @@ def read_json(path: Path, *, lower_keys: bool = False) -> Any:
     try:
         return json.loads(read_bytes(path), object_pairs_hook=_with_lower_keys if lower_keys else None)
     except RecursionError as error:
-        raise EdgedetError("it is nested too deeply to be labels") from error
+        raise EdgedetError("it is nested too deeply") from error
     except ValueError as error:
         raise EdgedetError(f"it is not valid JSON ({error})") from error
 

@@ -1,96 +1,99 @@
-"""Where a model goes wrong, at IoU 0.5: curves, the best threshold, confusions and the worst images."""
+"""Where a model goes wrong, at IoU 0.5: each class's curve, the confusions, and every mistake."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from edgedet import boxes
 from edgedet.data.dataset import Sample
 from edgedet.detections import Detections
-from edgedet.metrics.voc import Ranking, rank
+from edgedet.metrics import voc
+from edgedet.metrics.matching import Matches, Pairs, assign
+from edgedet.metrics.precision import COCO_POINTS, envelope, kept_at_hits
 
-_IOU = 0.5
-_RECALLS = np.linspace(0, 1, 101)
 
-
-class Threshold(NamedTuple):
+class Mistake(NamedTuple):
+    image_id: int
+    xyxy: Sequence[float]
+    labelled: str | None
+    """None for a false detection."""
+    detected: str | None
+    """None for a missed object."""
     score: float
-    precision: float
-    recall: float
-    f1: float
-
-
-class Mistakes(NamedTuple):
-    sample: Sample
-    found: Detections
-    """From the threshold up."""
-    is_false: np.ndarray
-    """For each detection."""
-    is_missed: np.ndarray
-    """For each labelled box."""
-
-    @property
-    def total(self) -> int:
-        return int(self.is_false.sum() + self.is_missed.sum())
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     curves: dict[str, np.ndarray]
     """For each class with objects, rows of recall and precision."""
-    best: Threshold
     confusion: np.ndarray
-    """Labelled class by detected class, at the best threshold. The last row and column are the background."""
-    worst_first: list[Mistakes]
+    """Labelled class by detected class. The last row and column are the background."""
+    false: list[Mistake]
+    confused: list[Mistake]
+    """Like `false`, highest score first."""
+    missed: list[Mistake]
 
 
-def diagnose(samples: Sequence[Sample], found: Sequence[Detections]) -> Diagnosis:
-    classes = found[0].classes
-    rankings = rank(samples, found, classes)
-    best, confusion = _best_threshold(rankings), np.zeros((len(classes) + 1,) * 2, np.int64)
-    images = [_count(s, each[each.scores >= best.score], confusion) for s, each in zip(samples, found, strict=True)]
+def diagnose(
+    samples: Sequence[Sample], found: Sequence[Detections], threshold: float, classes: Collection[str] | None = None
+) -> Diagnosis:
+    """Judge the detections from `threshold` up. They take objects of their own class first, and then of another."""
+    matches = Matches(samples, found, only=classes)
+    objects, detections, names = matches.objects, matches.detections, matches.classes
+    pairs = matches.pairs_of_any_class()
+    pairs = pairs.take(matches.scores[pairs.detection] >= threshold)
+    same, counted = (
+        detections.class_ids[pairs.detection] == objects.class_ids[pairs.object],
+        matches.counted[pairs.object],
+    )
+    right = _best_first(matches, pairs.take(same & counted))
+    wrong = matches.scores >= threshold
+    wrong[right.detection] = wrong[pairs.detection[same & ~counted]] = False  # difficult objects excuse a detection
+    missed = matches.counted.copy()
+    missed[right.object] = False
+    confused = _best_first(matches, pairs.take(wrong[pairs.detection] & missed[pairs.object]))
+    wrong[confused.detection] = missed[confused.object] = False
+
+    confusion = np.zeros((len(names) + 1,) * 2, np.int64)
+    for taken in (right, confused):
+        np.add.at(confusion, (objects.class_ids[taken.object], detections.class_ids[taken.detection]), 1)
+    np.add.at(confusion, (-1, detections.class_ids[wrong]), 1)
+    np.add.at(confusion, (objects.class_ids[missed], -1), 1)
+
+    def detected(row: int, labelled: str | None = None) -> Mistake:
+        name = names[detections.class_ids[row]]
+        return Mistake(detections.image_ids[row], detections.xyxy[row], labelled, name, matches.scores[row])
+
     return Diagnosis(
-        {name: _curve(each) for name, each in zip(classes, rankings, strict=True) if each.objects.any()},
-        best,
+        _curves(matches),
         confusion,
-        sorted((each for each in images if each.total), key=lambda each: -each.total),
+        sorted(map(detected, np.flatnonzero(wrong)), key=lambda each: -each.score),
+        [
+            detected(row, names[objects.class_ids[at]])
+            for row, at in zip(confused.detection, confused.object, strict=True)
+        ],
+        [
+            Mistake(objects.image_ids[row], objects.xyxy[row], names[objects.class_ids[row]], None, 0)
+            for row in np.flatnonzero(missed)
+        ],
     )
 
 
-def _curve(ranking: Ranking) -> np.ndarray:
-    found = np.cumsum(ranking.hits)
-    precision = np.append(np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1], 0)
-    return np.column_stack([_RECALLS, precision[np.searchsorted(found / ranking.objects, _RECALLS - 1e-9)]])
+def _best_first(matches: Matches, pairs: Pairs) -> Pairs:
+    """Each detection, in the order of their scores, takes the free object that it overlaps most."""
+    order = np.argsort(-matches.scores, kind="stable")
+    ranked = pairs._replace(detection=np.argsort(order)[pairs.detection])
+    taken = assign(ranked.take(np.lexsort((-ranked.iou, ranked.detection))), np.zeros(len(matches.counted), bool))
+    return taken._replace(detection=order[taken.detection])
 
 
-def _best_threshold(rankings: Sequence[Ranking]) -> Threshold:
-    """By F1 over all classes together."""
-    scores, hits = (np.concatenate(each) for each in zip(*((r.scores, r.hits) for r in rankings), strict=True))
-    if not hits.any():
-        return Threshold(1, 0, 0, 0)
-    order, objects = np.argsort(-scores, kind="stable"), sum(int(each.objects.sum()) for each in rankings)
-    found, kept = np.cumsum(hits[order]), np.arange(1, len(order) + 1)
-    f1 = 2 * found / (kept + objects) * (np.diff(scores[order], append=-np.inf) < 0)  # no threshold parts a tie
-    at = f1.argmax()
-    return Threshold(float(scores[order[at]]), float(found[at] / kept[at]), float(found[at] / objects), float(f1[at]))
-
-
-def _count(sample: Sample, found: Detections, confusion: np.ndarray) -> Mistakes:
-    """Detections take objects of their own class first, and only then those of another."""
-    class_ids, overlaps = sample.class_ids(found.classes), boxes.iou(found.xyxy, sample.xyxy)
-    counts, same = ~sample.difficult & (class_ids >= 0), found.class_ids[:, None] == class_ids
-    is_free, taken = counts.copy(), np.full(len(found), -1)
-    excused = ((overlaps >= _IOU) & same & sample.difficult).any(axis=1)
-    for allowed in (same, ~same & ~excused[:, None]):
-        for row in np.argsort(-found.scores, kind="stable"):
-            offers = overlaps[row] * allowed[row] * is_free
-            if taken[row] < 0 and offers.max(initial=0) >= _IOU:
-                taken[row] = offers.argmax()
-                is_free[taken[row]] = False
-    truths, judged = np.append(class_ids, -1)[taken], (taken >= 0) | ~excused
-    np.add.at(confusion, (truths[judged], found.class_ids[judged]), 1)
-    np.add.at(confusion, (class_ids[is_free], -1), 1)
-    is_right = truths == found.class_ids
-    return Mistakes(sample, found, judged & ~is_right, counts & ~np.isin(np.arange(len(counts)), taken[is_right]))
+def _curves(matches: Matches) -> dict[str, np.ndarray]:
+    outcomes, curves = voc.outcomes(matches), {}
+    for name, rows, objects in zip(matches.classes, matches.class_rows, matches.objects_per_class(), strict=True):
+        if objects:
+            kept = kept_at_hits(outcomes[rows])
+            hits = np.arange(1, len(kept) + 1)
+            precision = np.append(envelope(hits, kept), 0)[np.searchsorted(hits / objects, COCO_POINTS - 1e-9)]
+            curves[name] = np.column_stack([COCO_POINTS, precision])
+    return curves

@@ -1,20 +1,37 @@
 """The page that `eval --report` writes."""
 
-import base64
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from edgedet.bench.accuracy import Evaluation
-from edgedet.data.images import read_image
 from edgedet.data.results import Results
 from edgedet.errors import EdgedetError
-from edgedet.files import write_whole
-from edgedet.metrics.diagnosis import diagnose
-from edgedet.reports.page import render
+from edgedet.files import reserved, write_whole
+from edgedet.metrics.diagnosis import Diagnosis, Mistake, diagnose
+from edgedet.reports import crops
+from edgedet.reports.page import is_our_page, render
 
-_MOST_CLASSES, _WORST_IMAGES, _PICTURE_SIDE = 40, 12, 640
+_MOST_CLASSES, _MOST_CROPS, _WORST_IMAGES = 40, 18, 6
+_CROP_SIDE, _PICTURE_SIDE = 320, 640
+
+
+class _Crop(NamedTuple):
+    mistake: Mistake
+    name: str
+    picture: crops.Picture
+    neighbours: np.ndarray
+
+
+def reserving(path: Path | None, inputs: Iterable[str | Path | None] = ()) -> AbstractContextManager[None]:
+    """Hold the page's name while the work runs. Only a page that edgedet wrote may be replaced."""
+    if path:
+        check_destination(path)
+    return reserved(path, inputs=inputs, replace=is_our_page) if path else nullcontext()
 
 
 def check_destination(path: Path) -> None:
@@ -22,31 +39,45 @@ def check_destination(path: Path) -> None:
         raise EdgedetError(f"Cannot write {path}: give --report a file name that ends in .html.")
 
 
-def write_evaluation(path: Path, title: str, results: Results, scores: Evaluation) -> None:
-    found, classes = diagnose(results.samples, results.found), results.found[0].classes
+def write_evaluation(
+    path: str | Path, title: str, results: Results, scores: Evaluation, classes: Collection[str] | None = None
+) -> None:
+    """Write one HTML file with the scores, the mistakes, the curves and the confusions, of `classes` or of all."""
+    found = diagnose(results.samples, results.found, scores.threshold.score, classes)
     involved = (found.confusion.sum(axis=0) + found.confusion.sum(axis=1))[:-1]
     busiest = np.argsort(-involved, kind="stable")[: min(_MOST_CLASSES, np.count_nonzero(involved))]
-    shown = [*np.sort(busiest), len(classes)]
-    worst = [each for each in found.worst_first if each.sample.image][:_WORST_IMAGES]
+    shown = [*np.sort(busiest), len(results.classes)]
     page = render(
         "evaluation.html",
         title=title,
         scores=scores,
         found=found,
-        names=[(*classes, "background")[place] for place in shown],
+        names=[(*results.classes, "background")[place] for place in shown],
         confusion=found.confusion[np.ix_(shown, shown)].tolist(),
         left_out=np.count_nonzero(involved) - len(busiest),
-        worst=[(each, *_embedded(each.sample.require_image())) for each in worst],
+        crops={kind: _crops(getattr(found, kind), results, scores) for kind in ("false", "confused", "missed")},
+        worst=_worst_images(found, results),
     )
-    write_whole(path, page)
+    write_whole(Path(path), page)
 
 
-def _embedded(image: Path) -> tuple[str, int, int]:
-    bgr = read_image(image)
-    (height, width), scale = bgr.shape[:2], min(1, _PICTURE_SIDE / max(bgr.shape))
-    small = cv2.resize(bgr, (max(1, round(width * scale)), max(1, round(height * scale))), interpolation=cv2.INTER_AREA)
-    return (
-        base64.b64encode(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()).decode(),
-        width,
-        height,
-    )
+def _crops(mistakes: Sequence[Mistake], results: Results, scores: Evaluation) -> list[_Crop]:
+    shown = []
+    for each in crops.varied([each for each in mistakes if results.samples[each.image_id].image], _MOST_CROPS):
+        sample, found = results.samples[each.image_id], results.found[each.image_id]
+        others = sample.xyxy if each.detected else found.xyxy[found.scores >= scores.threshold.score]
+        picture = crops.picture(sample, _CROP_SIDE, each.xyxy)
+        shown.append(_Crop(each, sample.require_image().name, picture, crops.nearest(others, each.xyxy)))
+    return shown
+
+
+def _worst_images(found: Diagnosis, results: Results) -> list[tuple[str, crops.Picture, list[Mistake]]]:
+    mistakes = [each for each in (*found.false, *found.confused, *found.missed) if results.samples[each.image_id].image]
+    return [
+        (
+            results.samples[image_id].require_image().name,
+            crops.picture(results.samples[image_id], _PICTURE_SIDE),
+            [each for each in mistakes if each.image_id == image_id],
+        )
+        for image_id, _ in Counter(each.image_id for each in mistakes).most_common(_WORST_IMAGES)
+    ]

@@ -4,21 +4,26 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from itertools import compress
 from pathlib import Path
 
 from edgedet.bench.report import Report, Result
-from edgedet.data.text import naming, read_bytes
+from edgedet.data.names import split_name
+from edgedet.data.text import naming, read_bytes, read_head, read_json
 from edgedet.errors import EdgedetError
-from edgedet.files import write_together
-from edgedet.reports.page import render
+from edgedet.files import reserved, write_together
+from edgedet.reports.page import is_our_page, render
 
+_LONGEST_NAME = 36
 _COLUMNS: dict[str, Callable[[Result], object]] = {
     "Model": lambda r: r.model,
     "Weights": lambda r: r.weights,
     "Hardware": lambda r: r.hardware,
     "Backend": lambda r: f"{r.backend} {r.backend_version}",
     "Precision": lambda r: r.precision.upper(),
+    "Input": lambda r: "{}x{}".format(*r.input_wh),
     "Batch": lambda r: r.batch,
     "Timed": lambda r: r.scope,
     "p50 ms": lambda r: round(r.latency_ms.p50, 2),
@@ -36,16 +41,27 @@ _COLUMNS: dict[str, Callable[[Result], object]] = {
 }
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: str | Path) -> Report:
+    path = Path(path)
     with naming(path):
-        content = read_bytes(path)
-    if b'"results"' not in content.replace(b"\0", b""):  # PowerShell's > writes UTF-16, which JSON allows
+        content = read_json(path)
+    if not isinstance(content, dict) or "results" not in content:
         raise EdgedetError(f"{path} is not a benchmark. Save one with: edgedet bench MODEL --report run.json")
-    return Report.from_json(content, path)
+    return Report.from_json(read_bytes(path), path)
 
 
 def merge(reports: Sequence[Report]) -> Report:
+    if not reports:
+        raise EdgedetError("There are no benchmarks to merge.")
     return reports[0].replace(results=[result for report in reports for result in report.results])
+
+
+def reserving(
+    paths: Sequence[Path], inputs: Iterable[str | Path | None] = (), *, named_with_o: bool = False
+) -> AbstractContextManager[None]:
+    """Hold the reports' names while the work runs. Without -o, only a report that edgedet wrote may be replaced."""
+    check_destinations(paths)
+    return reserved(*paths, inputs=inputs, replace=named_with_o or _is_our_report)
 
 
 def check_destinations(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
@@ -57,10 +73,30 @@ def check_destinations(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> No
             raise EdgedetError(f"{path} is an input too. Give the report another name.")
 
 
-def write_report(report: Report, paths: Sequence[Path]) -> None:
-    """Each file in the format that its name ends in."""
-    check_destinations(paths)
-    write_together({path: _FORMATS[path.suffix.lower()](report) for path in paths})
+def write_report(report: Report, paths: str | Path | Sequence[str | Path]) -> None:
+    """Write each file in the format that its name ends in."""
+    files = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    check_destinations(files)
+    write_together({path: _FORMATS[path.suffix.lower()](report) for path in files})
+
+
+def _is_our_report(path: Path) -> bool:
+    if path.suffix.lower() != ".json":
+        return is_our_page(path) or re.findall(r"\w+", read_head(path, 64))[:3] == list(_COLUMNS)[:3]
+    try:
+        return bool(read_report(path))
+    except EdgedetError:
+        return False
+
+
+def _point_names(results: Sequence[Result]) -> list[str]:
+    """Each model's name, and whatever else differs among these results."""
+    facts = [(r.precision.upper(), "{}x{}".format(*r.input_wh), r.backend, r.host or r.device) for r in results]
+    differ = [len(set(column)) > 1 for column in zip(*facts, strict=True)]
+    return [
+        ", ".join([split_name(r.model)[1][:_LONGEST_NAME], *compress(own, differ)])
+        for r, own in zip(results, facts, strict=True)
+    ]
 
 
 def _page(report: Report) -> str:
@@ -69,7 +105,7 @@ def _page(report: Report) -> str:
         if result.accuracy:
             scored[result.accuracy.basis, result.scope].append((place, result))
     papers = {(r.architecture, r.paper.where, r.paper.setting): r for r in report.results if r.paper}
-    return render("bench.html", results=report.results, scored=scored, papers=papers.values())
+    return render("bench.html", results=report.results, scored=scored, papers=papers.values(), point_names=_point_names)
 
 
 def _markdown(report: Report) -> str:

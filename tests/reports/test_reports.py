@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from edgedet import boxes
 from edgedet.bench.measure import benchmark
 from edgedet.bench.regression import regressions
 from edgedet.data.dataset import FoundImage, LabelledBox, Sample
@@ -17,6 +18,7 @@ from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.metrics.diagnosis import diagnose
+from edgedet.reports import runs
 from tests.support import PHOTOS, skip_outside_ci, voc_xml, write
 
 HOSTILE = {"cat": "<script>document.title='ran'</script>", "person": "=1+1", "cow": "$(x) \x1b[2J|*"}
@@ -84,11 +86,18 @@ def test_the_pages_in_a_real_browser(cli, report, hostile, tmp_path):
         assert page.locator("#results td:nth-child(2)").all_text_contents()[1:] == list(HOSTILE.values())
         assert [page.locator(each).count() for each in ("script, i", "circle", "polyline")] == [0, 4, 4]
         assert all(each.bounding_box()["height"] > 200 for each in page.locator("polyline").all())
+        names = page.locator("text.name")
+        assert names.all_text_contents()[0] == "m.onnx" and names.count() == 4
+        places = [each.bounding_box() for each in names.all()]
+        xyxy = np.array([(p["x"], p["y"] + 3, p["x"] + p["width"], p["y"] + p["height"] - 3) for p in places])
+        assert np.count_nonzero(boxes.intersections(xyxy, xyxy)) == 4  # the points coincide, and their names must not
         assert "40.0" in page.inner_text("body") and "backbone.19" in page.inner_text("details")
         page.goto((tmp_path / "eval.html").as_uri())
         assert page.locator(".class").all_text_contents() == [HOSTILE["cat"], HOSTILE["person"]]
         assert page.locator("script, i").count() == 0 and page.title() != "ran"
         assert "astronaut.jpg: 1 missed" in page.inner_text("body") and page.locator("image").first.is_visible()
+        crop = page.locator("#missed figure", has_text="astronaut.jpg")
+        assert crop.locator(".missed").bounding_box()["width"] > 70 and crop.locator("svg text").count() == 0
     assert len([url for url in fetched if not url.startswith("data:")]) == 2
 
 
@@ -124,8 +133,21 @@ def test_the_diagnosis_of_a_known_case():
     sample = Sample.of("s", None, FoundImage(None, None), [*labelled, LabelledBox("b", box(4), difficult=True)])
     # A hit, a confusion, a hit on a difficult object, a hit, and two weak false alarms.
     xyxy, scores = np.array([box(place) for place in (0, 1, 4, 2, 7, 8)]), np.array([0.9, 0.8, 0.7, 0.6, 0.2, 0.1])
-    found = diagnose([sample], [Detections(xyxy, scores, np.array([0, 1, 1, 1, 0, 0]), ("a", "b"))])
-    assert found.best == pytest.approx((0.6, 2 / 3, 0.5, 4 / 7))
-    assert found.confusion.tolist() == [[1, 1, 0], [0, 1, 1], [0, 0, 0]]
-    assert found.worst_first[0].is_missed.tolist() == [False, True, False, True, False]
+    found = diagnose([sample], [Detections(xyxy, scores, np.array([0, 1, 1, 1, 0, 0]), ("a", "b"))], 0.2)
+    assert found.confusion.tolist() == [[1, 1, 0], [0, 1, 1], [1, 0, 0]]
+    mistakes = [(each.xyxy[0] / 20, *each[2:]) for each in (*found.false, *found.confused, *found.missed)]
+    assert mistakes == [(7, None, "a", 0.2), (1, "a", "b", 0.8), (3, "b", None, 0)]
     assert found.curves["a"][[0, 50, 51], 1].tolist() == [1, 1, 0]
+
+
+def test_a_report_replaces_only_what_edgedet_wrote(report):
+    paths = [Path(f"run.{suffix}") for suffix in ("html", "md", "csv", "json")]
+    for _ in range(2):
+        with runs.reserving(paths):
+            runs.write_report(report, paths)
+    with pytest.raises(EdgedetError, match="is an input"), runs.reserving(paths, inputs=["run.json"]):
+        pass
+    for path in paths:
+        write(path, '{"images": [], "results": 1}')
+        with pytest.raises(EdgedetError, match="did not write it"), runs.reserving([path]):
+            pass
