@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from edgedet.cli import options
 from edgedet.cli.console import print_json, progress_bar, say
+from edgedet.cli.data import LabelLayout
 from edgedet.errors import require_extra
 
 
@@ -22,6 +23,7 @@ def train(
     data: Annotated[list[Path] | None, Option(metavar="PATH", help="Labelled images: one set or several.")] = None,
     more_data: Annotated[list[Path] | None, Argument(hidden=True, metavar="PATH")] = None,
     images: options.ImageFolder = None,
+    label_layout: LabelLayout = None,
     split: Annotated[str, Option(metavar="A,B", help="Splits to train on. Default: train.")] = "",
     val_split: Annotated[
         str | None, Option(metavar="NAME", help="The split that picks the best weights. Default: val.")
@@ -54,6 +56,7 @@ def train(
             sets,
             out,
             images=images,
+            label_layout=label_layout,
             splits=split,
             val_split=val_split,
             classes=classes,
@@ -73,4 +76,6 @@ def train(
         say(f"Best on val: AP50 {result.map50:.3f}, AP50:95 {result.map50_95:.3f}")
         say(f"Wrote {result.checkpoint}")
         scoring = ["edgedet", "eval", result.checkpoint, "--data", sets[0] if sets else "PATH"]
-        say(f"Next: {shlex.join(map(str, scoring + (['--images', images] if images else [])))}")
+        for option, value in (("--images", images), ("--label-layout", label_layout)):
+            scoring += [option, value] if value else []
+        say(f"Next: {shlex.join(map(str, scoring))}")

@@ -28,6 +28,7 @@ class RunSettings(StoredRecord):
     crop_wh: tuple[PositiveInt, PositiveInt] | None = None
     data: tuple[str, ...]
     images: str | None = None
+    label_layout: str | None = None
     splits: tuple[str, ...] = ()
     val_split: str | None = None
     data_digest: str

@@ -38,6 +38,7 @@ class TrainingRequest(Record):
     data: Annotated[tuple[Path, ...], BeforeValidator(_as_paths)]
     out: Path
     images: Path | None
+    label_layout: str | None
     splits: _Names
     val_split: str | None
     classes: _Names

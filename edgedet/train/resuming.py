@@ -13,6 +13,7 @@ def resumed_request(request: TrainingRequest, earlier: RunSettings) -> TrainingR
     return request.replace(
         data=request.data or earlier.data,
         images=request.images or (None if request.data else earlier.images),
+        label_layout=request.label_layout or earlier.label_layout,
         splits=request.splits or earlier.splits,
         val_split=request.val_split or earlier.val_split,
     )

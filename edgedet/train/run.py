@@ -49,7 +49,7 @@ class _Data:
 
     @classmethod
     def read(cls, request: TrainingRequest) -> "_Data":
-        sets = read_datasets(request.data, request.images)
+        sets = read_datasets(request.data, request.images, layout=request.label_layout)
         training, validation = roles.training_and_validation(sets, request.splits, request.val_split)
         return cls(sets, training, sorted(validation, key=roles.fingerprint))  # shuffled, as only some may be used
 
@@ -64,6 +64,7 @@ def train(
     out: str | Path | None = None,
     *,
     images: str | Path | None = None,
+    label_layout: str | None = None,
     splits: Names = (),
     val_split: str | None = None,
     classes: Names | None = None,
@@ -88,6 +89,7 @@ def train(
             "data": data,
             "out": out,
             "images": images,
+            "label_layout": label_layout,
             "splits": splits,
             "val_split": val_split,
             "classes": classes,
@@ -140,6 +142,7 @@ def _begin(request: TrainingRequest, hardware: Hardware) -> tuple[_Data, RunSett
         crop_wh=crop_size(spec, recipe, data.training),
         data=tuple(str(path.absolute()) for path in request.data),
         images=str(request.images.absolute()) if request.images else None,
+        label_layout=request.label_layout,
         splits=request.splits,
         val_split=request.val_split,
         data_digest=data.digest,

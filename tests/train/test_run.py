@@ -288,7 +288,7 @@ def test_a_run_of_format_1_resumes(quick, tmp_path):
     quick("run", epochs=1)
     settings = json.loads((tmp_path / "run/settings.json").read_text())
     for record, names in (
-        (settings, ("crop_wh", "images", "splits", "val_split")),
+        (settings, ("crop_wh", "images", "label_layout", "splits", "val_split")),
         (settings["recipe"], ("crops", "pretrained", "balance", "small_start")),
     ):
         for name in names:
@@ -338,3 +338,13 @@ def test_it_says_what_it_chose_and_what_to_run_next(cli, squares, tmp_path):
         assert words in outcome.err
     assert "site-packages" not in outcome.err and "backbone 1, 2" not in outcome.err
     assert outcome.out.endswith("Next: edgedet eval run/best.safetensors --data cats\n")
+
+
+def test_the_label_layout_is_asked_for_and_remembered(cli, small_checkpoint, tmp_path):
+    for number in range(6):
+        write(tmp_path / f"set/{number}.png", blank(100 + number))
+        write(tmp_path / f"set/{number}.txt", "red 10 10 40 40")
+    command = ["train", small_checkpoint, "--data", "set", "--out", "run", "--epochs=1", "--device=cpu"]
+    assert cli(*command).refused("--label-layout")
+    assert cli(*command, "--label-layout=corners").out.endswith("--data set --label-layout corners\n")
+    assert cli("train", "--resume", "--out", "run", "--json").json["classes"] == ["red"]
