@@ -21,24 +21,24 @@ import numpy as np
 import torch
 
 from edgedet import Detector, catalog
+from edgedet.backends.base import Runner, Tensors
+from edgedet.backends.onnxruntime.session import import_onnxruntime
+from edgedet.backends.openvino.library import import_openvino
 from edgedet.bench.accuracy import detect_all, score_results
 from edgedet.checkpoint import Checkpoint
 from edgedet.data import roles
 from edgedet.data.images import read_image
 from edgedet.data.reader import read_dataset
-from edgedet.devices.cpu import cpu_name
+from edgedet.devices.cpu import cpu_name, usable_cores
 from edgedet.engines.build import build_engine
-from edgedet.engines.calibration_set import read_calibration_set
 from edgedet.engines.request import BuildRequest
-from edgedet.graph.onnx_file import INPUT, OUTPUTS
-from edgedet.graph.session import import_onnxruntime, usable_cores
+from edgedet.inference.resize import read_frames, resize
 from edgedet.nets.deployed import Deployed
 from edgedet.nets.network import Network
 from edgedet.nets.weights import from_checkpoint, untrained_network
-from edgedet.runtime.backend import Backend, Tensors
-from edgedet.runtime.frame import read_frames, resize
-from edgedet.runtime.openvino_backend import import_openvino
+from edgedet.quantise.calibration_set import read_calibration_set
 from edgedet.sources import Form, locate
+from edgedet.spec import INPUT, OUTPUTS
 
 STOCK = "ONNX Runtime FP32 (stock)"
 ROUND = 10
@@ -51,7 +51,7 @@ def as_tensor(pixels: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), np.float32)
 
 
-class Peer(Backend):
+class Peer(Runner):
     """A peer's network with our decoding after it, to score it."""
 
     def __init__(self, run: RunNetwork, network: Network) -> None:
@@ -155,9 +155,9 @@ def main() -> None:
     )
     print("| Runtime | Timed | ms | Times the stock speed | All-point mAP |\n|---|---|---|---|---|")
     for name, ms in times.items():
-        backend = ours[name].backend if name in ours else Peer(others[name], network)
+        detector = ours[name] if name in ours else Detector(Peer(others[name], network))
         score = (
-            f"{score_results(detect_all(backend, dataset, split), dataset, 'voc').map:.4f}"
+            f"{score_results(detect_all(detector, dataset, split), dataset, 'voc').map:.4f}"
             if spec.trained
             else "untrained"
         )

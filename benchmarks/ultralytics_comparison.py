@@ -22,10 +22,9 @@ from edgedet.data import roles
 from edgedet.data.images import read_image
 from edgedet.data.reader import read_dataset
 from edgedet.data.results import Results
-from edgedet.devices.cpu import cpu_name
+from edgedet.devices.cpu import cpu_name, usable_cores
 from edgedet.engines.build import build_engine
 from edgedet.engines.request import BuildRequest
-from edgedet.graph.session import usable_cores
 from edgedet.importing.api import import_detector
 
 ROUND, ROUNDS, SETTLE_S = 20, 12, 0.3

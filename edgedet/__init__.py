@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from edgedet.detections import Detections
     from edgedet.errors import EdgedetError
+    from edgedet.model import Model
     from edgedet.runtime.detector import Detector
 
-__all__ = ["Detections", "Detector", "EdgedetError"]
+__all__ = ["Detections", "Detector", "EdgedetError", "Model"]
+__version__ = "0.2.0"
 
-_MODULES = {"Detections": "detections", "Detector": "runtime.detector", "EdgedetError": "errors"}
+_MODULES = {"Detections": "detections", "Detector": "runtime.detector", "EdgedetError": "errors", "Model": "model"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,26 +6,30 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Literal
 
 from edgedet import catalog
-from edgedet.bench.measure import benchmark_on
+from edgedet.arguments import OnProgress, no_progress
+from edgedet.backends.base import Backend
+from edgedet.backends.onnxruntime.gpu import SWAP_COMMAND
+from edgedet.backends.registry import choose_backend
+from edgedet.bench.measure import benchmark
 from edgedet.bench.report import Result
 from edgedet.demo import MODEL
 from edgedet.devices.cuda import Gpu
 from edgedet.devices.machine import power_mode, probe
-from edgedet.devices.profiles import fast_precisions
 from edgedet.devices.shell import LocalShell, Shell
 from edgedet.devices.ssh import SshShell
-from edgedet.devices.target import Target, with_tensorrt
-from edgedet.engines.build import build_from_onnx
-from edgedet.engines.request import BuildRequest, OnProgress
+from edgedet.devices.target import Target
+from edgedet.engines.building import build
+from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError, require_extra
 from edgedet.export.api import as_onnx
+from edgedet.files import write_together
 from edgedet.runtime.detector import Detector
-from edgedet.runtime.onnx_gpu_backend import SWAP_COMMAND
 from edgedet.sources import locate
 
 _PACKAGES = ("edgedet", "numpy", "onnx", "onnxruntime", "onnxruntime-gpu", "torch", "cuda-bindings")
@@ -45,16 +49,14 @@ class Diagnosis:
     results: list[Result]
 
 
-def diagnose(
-    host: str | None = None, *, test: bool = False, on_progress: OnProgress = lambda share, doing: None
-) -> Diagnosis:
+def diagnose(host: str | None = None, *, test: bool = False, on_progress: OnProgress = no_progress) -> Diagnosis:
     """With `test`, also build, check and time the shipped model on the GPU, in each precision."""
     findings, results = list(_software()) if host is None else [], list[Result]()
     with closing(LocalShell() if host is None else SshShell(host)) as shell:
-        target, about_gpu = _gpu(shell)
+        backend, about_gpu = _gpu(shell)
         findings += about_gpu
-        if test and target:
-            findings += _hardware_tests(target, results, on_progress)
+        if test and backend:
+            findings += _hardware_tests(backend, results, on_progress)
         elif test:
             findings.append(
                 Finding("Hardware tests", "broken", "They need a GPU with TensorRT, here or at --host USER@BOARD.")
@@ -86,7 +88,7 @@ def _software() -> Iterator[Finding]:
         )
     yield _attempt("CPU", lambda: _finds_the_cat("cpu"))
     if "onnxruntime-gpu" in versions:
-        yield _attempt("ONNX Runtime on the GPU", lambda: _finds_the_cat("cuda"))
+        yield _attempt("ONNX Runtime on the GPU", lambda: _finds_the_cat("cuda", "onnxruntime"))
     training = _attempt("Training", lambda: require_extra("train", "Training"), "absent")
     yield _attempt("Training", _training_hardware) if training.status == "ok" else training
     yield _attempt("TensorRT-RTX", lambda: require_extra("rtx", "--device rtx"), "absent")
@@ -96,11 +98,11 @@ def _software() -> Iterator[Finding]:
     )
 
 
-def _finds_the_cat(device: str) -> str:
-    with Detector(MODEL, device=device) as detect:
+def _finds_the_cat(device: str, backend: str | None = None) -> str:
+    with Detector(MODEL, device=device, backend=backend) as detect:
         if detect(catalog.MODELS_DIR / "photos" / "cat.jpg").labels[:1] != ["cat"]:
             raise EdgedetError(f"{MODEL} misses the cat in a sample photo. Install edgedet again, in a new venv.")
-        return f"{MODEL} runs on {detect.backend.name} {detect.backend.version}"
+        return f"{MODEL} runs in {detect.backend}"
 
 
 def _training_hardware() -> str:
@@ -114,8 +116,10 @@ def _training_hardware() -> str:
     return describe_support()
 
 
-def _gpu(shell: Shell) -> tuple[Target | None, list[Finding]]:
+def _gpu(shell: Shell) -> tuple[Backend | None, list[Finding]]:
     machine = probe(shell)
+    if machine.gpu_fault:
+        return None, [Finding("GPU", "broken", machine.gpu_fault)]
     if not machine.gpu and not shell.host:
         return None, [Finding("GPU", "absent", "No NVIDIA GPU here. To use a board over SSH, give --host USER@BOARD.")]
     facts = {
@@ -137,31 +141,25 @@ def _gpu(shell: Shell) -> tuple[Target | None, list[Finding]]:
     if not shell.host:
         findings.append(_attempt("CUDA", lambda: f"the driver sees {Gpu().name}"))
     try:
-        target = with_tensorrt(Target("jetson" if machine.is_jetson else "cuda", shell, machine))
+        backend = choose_backend(Target("jetson" if machine.is_jetson else "cuda", shell, machine), "tensorrt")
     except EdgedetError as error:
         return None, [*findings, Finding("TensorRT", "broken", str(error))]
-    fast = " and ".join(fast_precisions(machine.sm)).upper()
-    return target, [
-        *findings,
-        Finding("TensorRT", "ok", f"{target.tensorrt} through {target.trtexec or 'Python'}; {fast} will help"),
-    ]
+    fast = " and ".join(backend.fast_precisions).upper()
+    return backend, [*findings, Finding("TensorRT", "ok", f"{backend}; {fast} will help")]
 
 
-def _hardware_tests(target: Target, results: list[Result], on_progress: OnProgress) -> Iterator[Finding]:
-    model = as_onnx(locate(MODEL))
-    plain = BuildRequest(calib=catalog.sample_photos()[0].parent, on_progress=on_progress)
-    requests = {
-        precision.upper(): replace(plain, precision=precision)
-        for precision in ("fp32", *fast_precisions(target.machine.sm))
-    }  # type: ignore[arg-type]
-    if target.machine.profile and target.machine.profile.dla_cores and target.tensorrt and target.tensorrt.has_dla:
-        requests["FP16 on the DLA"] = replace(plain, precision="fp16", dla_core=0)
+def _hardware_tests(backend: Backend, results: list[Result], on_progress: OnProgress) -> Iterator[Finding]:
+    model, target = locate(MODEL), backend.target
+    requests = {each.upper(): BuildRequest(each) for each in ("fp32", *backend.fast_precisions)}  # type: ignore[arg-type]
+    if target.machine.profile and backend.dla_cores:
+        requests["FP16 on the DLA"] = BuildRequest("fp16", dla_core=0)
 
     def build_and_time(name: str) -> str | None:
+        engine, _ = build(as_onnx(model), replace(requests[name], on_progress=on_progress), backend, model.calibration)
         with tempfile.TemporaryDirectory() as folder:
-            built = build_from_onnx(model, requests[name], target, Path(folder, "test.engine"), race=False)
-            results.append(benchmark_on(target, [built.path], BuildRequest()).results[0].replace(model=name))
-        return built.checked_on_gpu
+            write_together(engine.files(path := Path(folder, f"test{backend.suffix}")))
+            results.append(benchmark(path, target=target).results[0].replace(model=name))
+        return backend.facts(engine).checked_on_gpu
 
     for name in requests:
-        yield _attempt(f"Test: {name}", lambda name=name: build_and_time(name))  # type: ignore[misc]
+        yield _attempt(f"Test: {name}", partial(build_and_time, name))

@@ -12,6 +12,13 @@ class EdgedetError(Exception):
 class CheckFailedError(EdgedetError):
     """A converted model no longer behaves like its source."""
 
+    def __init__(self, finding: str, advice: str = "") -> None:
+        super().__init__(finding, advice)
+        self.finding, self.advice = f"{finding}.", advice
+
+    def __str__(self) -> str:
+        return f"{self.finding} Nothing was written. {self.advice}".strip()
+
 
 def has_extra(extra: str) -> bool:
     return all(find_spec(module) for module in _EXTRA_MODULES[extra])

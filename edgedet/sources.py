@@ -1,12 +1,17 @@
 """What a MODEL argument names."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
 from edgedet import catalog
+from edgedet.arguments import PathLike, as_path
 from edgedet.errors import EdgedetError
+from edgedet.files import reserved
 
 
 class Form(Enum):
@@ -33,27 +38,47 @@ class Source:
     """For an architecture, its name and settings."""
 
     @property
+    def name(self) -> str:
+        """What a user would type."""
+        return self.path.stem if self.form is Form.SHIPPED else str(self.path)
+
+    @property
+    def absolute_name(self) -> str:
+        return self.name if self.form in (Form.SHIPPED, Form.ARCHITECTURE) else str(self.path.absolute())
+
+    @property
+    def files(self) -> list[Path]:
+        """The model's file, and for shipped weights those that come with it."""
+        if self.form is not Form.SHIPPED:
+            return [self.path]
+        return list(filter(Path.exists, map(self.path.with_suffix, (self.path.suffix, ".skeleton", ".calibration"))))
+
+    @property
+    def calibration(self) -> Path | None:
+        return next((path for path in self.files[1:] if path.suffix == ".calibration"), None)
+
+    @property
     def stem(self) -> str:
         return re.sub(r"[:,=]", "-", str(self.path)) if self.form is Form.ARCHITECTURE else self.path.stem
 
-    def output(self, chosen: Path | None, ending: str) -> Path:
-        """Where to write. Naming a file asks for it to be replaced; a default name never replaces anything."""
-        if chosen is None:
-            folder = Path() if self.form in (Form.ARCHITECTURE, Form.SHIPPED) else self.path.parent
-            path = folder / f"{self.stem}{ending}"
-            if path.exists():
-                raise EdgedetError(f"{path} already exists. To replace it, or to write another file, name it with -o.")
-            return path
-        path, suffix = Path(chosen), ending[ending.rindex(".") :]
+    @contextmanager
+    def output(self, chosen: PathLike | None, ending: str) -> Iterator[Path]:
+        """Reserve the path to write. A file that the user named may be replaced; a default name replaces nothing."""
+        folder = Path() if self.form in (Form.ARCHITECTURE, Form.SHIPPED) else self.path.parent
+        path = folder / f"{self.stem}{ending}" if chosen is None else as_path(chosen, "The output")
+        suffix = ending[ending.rindex(".") :]
         if path.is_dir() or _SUFFIXES.get(path.suffix.lower()) is not _SUFFIXES[suffix]:
             raise EdgedetError(f"Cannot write to {path}: give a file name that ends in {suffix}.")
-        if path.exists() and self.path.exists() and path.samefile(self.path):
-            raise EdgedetError(f"{path} is the input. Give -o another name.")
-        return path
+        written = [path, path.with_name(f"{path.name}.json")] if _SUFFIXES[suffix] is Form.PLAN else [path]
+        if chosen is None and (taken := list(filter(Path.exists, written))):
+            raise EdgedetError(f"{taken[0]} already exists. To replace it, or to write another file, name it with -o.")
+        with reserved(*written, inputs=[self.path], replace=chosen is not None):
+            yield path
 
 
-def locate(model: str | Path) -> Source:
-    name, path = str(model), Path(model)
+def locate(model: PathLike) -> Source:
+    path = as_path(model, "A model")
+    name = os.fspath(model)
     if name in catalog.shipped_weights():
         return Source(Form.SHIPPED, catalog.shipped_weights()[name])
     if name.partition(":")[0] in catalog.architectures():

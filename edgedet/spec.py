@@ -3,12 +3,14 @@
 import json
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from edgedet.errors import EdgedetError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "edgedet"
+INPUT = "image"
+OUTPUTS = ("boxes", "scores", "class_ids")
 LARGEST_LOG_GROWTH = 6.0
 """Decoding stops a box from growing past e to this power times its anchor."""
 
@@ -38,6 +40,18 @@ class StoredRecord(Record):
     """A record in a file that users keep."""
 
     format_version: int = FORMAT_VERSION
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("format_version") == 1:
+            return {**cls.from_format_1(fields), "format_version": FORMAT_VERSION}
+        return fields
+
+    @classmethod
+    def from_format_1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Convert the fields of a record that was stored in format 1."""
+        return fields
 
     @classmethod
     def from_json(cls: type[RecordT], text: str | bytes, source: object) -> RecordT:
@@ -70,8 +84,6 @@ class ModelSpec(StoredRecord):
     network_wh: tuple[PositiveInt, PositiveInt] | None = None
     """Where the graph resizes its input itself, the size that it resizes to."""
     resize: Literal["stretch", "stretch-smooth", "letterbox"] = "stretch"
-    foreign_inputs: tuple[GraphInput, ...] | None = None
-    """Set for another tool's graph that was not imported. It can be counted, built and timed, and finds nothing."""
     anchors: AnchorShapes
     """Per feature map, each anchor's width and height as fractions of the input's."""
     offset_steps: tuple[PositiveFloat, PositiveFloat] = (0.1, 0.2)
@@ -85,7 +97,29 @@ class ModelSpec(StoredRecord):
     precision: Precision = "fp32"
     batch: PositiveInt = 1
 
+    @classmethod
+    def from_format_1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in fields.items() if key != "foreign_inputs" or value}
+
     @property
-    def is_untrained(self) -> bool:
-        """Known to be: of a foreign graph, nobody can say."""
-        return not self.trained and self.foreign_inputs is None
+    def inputs(self) -> tuple[GraphInput, ...]:
+        return (GraphInput(name=INPUT, shape=(self.batch, self.input_wh[1], self.input_wh[0], 3), dtype="uint8"),)
+
+
+class UnimportedSpec(StoredRecord):
+    """Another tool's graph, whose outputs are unknown. It can be counted, built and timed, but it detects nothing."""
+
+    architecture: Literal["foreign"] = "foreign"
+    inputs: tuple[GraphInput, ...]
+    input_wh: tuple[PositiveInt, PositiveInt]
+    trained: None = None
+    precision: Precision = "fp32"
+    batch: Literal[1] = 1
+
+    @classmethod
+    def from_format_1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: fields.get(key) for key in ("architecture", "input_wh", "precision")}
+        return {**kept, "inputs": fields.get("foreign_inputs")}
+
+
+Spec = ModelSpec | UnimportedSpec

@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 from pathlib import Path
@@ -29,17 +30,40 @@ def real_data():
     return Path(os.environ["EDGEDET_TEST_DATA"]).resolve(strict=True)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _shared_cache(tmp_path_factory):
+    """One for the whole run, and not the user's, so that each default engine is built once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(folder := tmp_path_factory.mktemp("cache")))
+        patch.setattr("edgedet.files.user_cache_path", lambda name: folder / name)
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder := tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr("edgedet.files.user_cache_path", lambda name: folder / name)
+    return folder / "edgedet"
+
+
 @pytest.fixture(autouse=True)
-def _own_folders(tmp_path, monkeypatch):
+def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("edgedet.files.user_cache_path", lambda name: tmp_path / ".cache" / name)
 
 
 @pytest.fixture(autouse=True)
-def _no_footprint(request, monkeypatch):
+def _plain_logging():
+    """The command line takes over edgedet's logger, which would hide later messages from caplog."""
+    logger = logging.getLogger("edgedet")
+    logger.handlers, logger.propagate = [], True
+    logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(autouse=True)
+def _no_load_cost(request, monkeypatch):
     """It starts a process for every benchmark, so only the tests that look at it pay for it."""
-    if not request.node.get_closest_marker("footprint"):
-        monkeypatch.setattr("edgedet.bench.measure.measure_footprint", lambda *_: None)
+    if not request.node.get_closest_marker("load_cost"):
+        monkeypatch.setattr("edgedet.bench.measure.measure_loading", lambda *_: None)
 
 
 @pytest.fixture
@@ -93,7 +117,7 @@ def tensorrt_api(real_data):
 
 
 @pytest.fixture
-def with_gpu(monkeypatch, tensorrt_api):
+def with_gpu(monkeypatch, tensorrt_api, empty_cache):
     """Puts a stand-in card and one release of TensorRT into this process."""
 
     def install(release, *identity):
@@ -112,7 +136,7 @@ def with_gpu(monkeypatch, tensorrt_api):
 
 
 @pytest.fixture
-def board(tmp_path_factory, monkeypatch):
+def board(tmp_path_factory, monkeypatch, empty_cache):
     """A stand-in Jetson behind a real OpenSSH server, reached as --host board."""
     if not find_sshd():
         skip_outside_ci("OpenSSH's server is not installed")

@@ -56,7 +56,7 @@ def test_a_pages_commands_run(page, cli, board, with_gpu, quick_onnx, real_data)
         if not any(words in line for words in ON_THE_BOARD_ITSELF):
             outcome = cli(*shlex.split(line)[1:])
             assert outcome.status == 0, f"{line}\n{outcome.err}"
-    exec(blocks(page, "python"), {})
+    exec(blocks(page, "python").replace("minutes=8", "epochs=1, size=96"), {})
 
 
 @pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("models/*/*.md")], ids=lambda page: page.name)

@@ -1,26 +1,24 @@
 """Scores a model, or a file of its results, on labelled images."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
-import numpy as np
-
+from edgedet.arguments import OnProgress, PathLike, Size, as_path, no_progress, optional_path
+from edgedet.backends.base import Candidates, Runner
+from edgedet.class_names import class_key
 from edgedet.data import roles
-from edgedet.data.dataset import Dataset, class_key
-from edgedet.data.images import read_image
+from edgedet.data.classes import scoring_classes
+from edgedet.data.dataset import Dataset
+from edgedet.data.reader import read_usable_dataset
 from edgedet.data.results import Results, read_results
 from edgedet.detections import Detections
-from edgedet.errors import EdgedetError
-from edgedet.metrics.scoring import TOP_BOXES, Scores, default_metric, score
-from edgedet.runtime.backend import Backend
+from edgedet.inference.pipeline import EVAL_SCORE, ImageSize
+from edgedet.metrics.scoring import TOP_BOXES, NothingToScoreError, Scores, score
 from edgedet.runtime.detector import Detector
-from edgedet.runtime.frame import EVAL_SCORE, resize, suppress
+from edgedet.spec import Precision
 
-log = logging.getLogger(__name__)
-
-OnImage = Callable[[float], None]
+_MOST_IMAGES_FOR_THRESHOLD = 500
 
 
 @dataclass(frozen=True)
@@ -29,61 +27,118 @@ class Evaluation(Scores):
     images: int
     unscored_classes: tuple[str, ...]
     """Labelled in these images, and unknown to the model."""
+    threshold_split: str
+    """The split on which the threshold was chosen."""
+    backend: str | None
+    precision: Precision | None
+    """What ran; None for a file of results."""
 
 
 @dataclass(frozen=True)
 class ModelResults(Results):
     top_boxes: list[Detections]
     """What is left when NMS is given only the best candidates, as in the FRD paper."""
+    on_val: Results | None
+    """Detections in the val split, to choose a threshold on."""
+    backend: str
+    precision: Precision
 
 
-def evaluate(backend: Backend, dataset: Dataset, split: str | None = None, metric: str | None = None) -> Evaluation:
-    return score_results(detect_all(backend, dataset, split), dataset, metric)
+def evaluate(
+    model: PathLike | Detector | Runner,
+    data: PathLike | Dataset,
+    split: str | None = None,
+    metric: str | None = None,
+    *,
+    images: PathLike | None = None,
+    iou: float | None = None,
+    classes: str | Sequence[str] | None = None,
+    device: str | None = None,
+    backend: str | None = None,
+    precision: Precision | None = None,
+    size: Size | None = None,
+) -> Evaluation:
+    """Score a model as `Detector` runs it. The split defaults to test, else val; the metric to the data's own."""
+    dataset = _dataset(data, images)
+    with (
+        nullcontext(model)
+        if isinstance(model, Detector)
+        else Detector(model, device=device, backend=backend, precision=precision, size=size)
+    ) as detector:
+        return score_results(detect_all(detector, dataset, split, classes=classes), dataset, metric, iou, classes)
 
 
 def evaluate_predictions(
-    path: Path, dataset: Dataset, split: str | None = None, metric: str | None = None, iou: float | None = None
+    path: PathLike,
+    data: PathLike | Dataset,
+    split: str | None = None,
+    metric: str | None = None,
+    iou: float | None = None,
 ) -> Evaluation:
-    return score_results(read_results(path, dataset, split), dataset, metric, iou)
+    """Score a file or folder of VOC, COCO or KITTI results."""
+    dataset = _dataset(data, None)
+    return score_results(read_results(as_path(path, "The predictions"), dataset, split), dataset, metric, iou)
+
+
+def _dataset(data: PathLike | Dataset, images: PathLike | None) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    return read_usable_dataset(as_path(data, "data"), optional_path(images, "images"))
 
 
 def detect_all(
-    backend: Backend, dataset: Dataset, split: str | None, on_image: OnImage = lambda share: None
+    detector: Detector,
+    dataset: Dataset,
+    split: str | None,
+    on_progress: OnProgress = no_progress,
+    classes: str | Sequence[str] | None = None,
 ) -> ModelResults:
-    spec = Detector(backend).spec  # which refuses a graph that gives no detections
-    split = split or roles.default_scoring_split(dataset, spec.trained_on)
-    samples = roles.with_images(dataset.select(split.split(",")))
-    if not samples:
-        raise EdgedetError(
-            f"The split '{split}' of {dataset.path} has no images. If they lie elsewhere, give --images DIR."
-        )
-    if dataset.classes and set(map(class_key, spec.classes)).isdisjoint(map(class_key, dataset.classes)):
-        raise EdgedetError(f"The model knows {', '.join(spec.classes)}; {dataset.path} has none of these classes.")
-    if roles.was_trained_on(samples, spec.trained_on):
-        log.warning("The model was trained on images of the split '%s', so this score flatters it.", split)
-    found, top_boxes = [], []
-    for sample in samples:
-        bgr = read_image(sample.require_image())
-        candidates = backend.run(resize(bgr, spec))
-        found.append(suppress(candidates, spec, (bgr.shape[1], bgr.shape[0]), EVAL_SCORE, spec.nms_iou))
-        top_boxes.append(found[-1][found[-1].scores >= candidates.scores[:TOP_BOXES].min()])
-        on_image(len(found) / len(samples))
-    return ModelResults(split, samples, found, spec.classes, top_boxes)
+    """Run a detector on every image of a split, keeping even its weak boxes."""
+    pipeline, spec = detector.pipeline, detector.spec
+    split, samples = roles.scoring_samples(dataset, split, spec.trained_on)
+    scoring_classes(dataset, spec.classes, classes)  # refuses a wrong class before the work
+    val = roles.threshold_samples(dataset, samples, spec.trained_on)
+    val = val[:: len(val) // _MOST_IMAGES_FOR_THRESHOLD + 1]
+
+    def finish(candidates: Candidates, size: ImageSize) -> tuple[Detections, Detections]:
+        kept = pipeline.suppress(candidates, size, EVAL_SCORE, detector.iou)
+        return kept, kept[kept.scores >= candidates.scores[:TOP_BOXES].min(initial=1)]
+
+    found, top_boxes, images = [], [], [sample.require_image() for sample in (*samples, *val)]
+    for kept, top in pipeline.each(images, EVAL_SCORE, finish):
+        found.append(kept)
+        top_boxes.append(top)
+        on_progress(len(found) / len(images), "")
+    count, runs_as = len(samples), (detector.backend.name, spec.precision)
+    on_val = Results("val", val, found[count:], spec.classes) if val else None
+    return ModelResults(split, samples, found[:count], spec.classes, top_boxes[:count], on_val, *runs_as)
 
 
 def score_results(
-    results: Results, dataset: Dataset, metric: str | None = None, iou: float | None = None
+    results: Results,
+    dataset: Dataset,
+    metric: str | None = None,
+    iou: float | None = None,
+    classes: str | Sequence[str] | None = None,
 ) -> Evaluation:
-    if isinstance(results, ModelResults):
-        top_boxes, detectable = results.top_boxes, results.classes
-    else:
-        top_boxes, detectable = (
-            [each[np.argsort(-each.scores, kind="stable")[:TOP_BOXES]] for each in results.found],
-            None,
-        )
-    scores = score(results.samples, results.found, top_boxes, metric or default_metric(dataset.format), iou, detectable)
-    unknown = {class_key(label) for sample in results.samples for label in sample.labels} - set(
-        map(class_key, results.classes)
+    """Score detections. Precision and recall are at the threshold that is best on val, if the model ran on that too."""
+    ran = results if isinstance(results, ModelResults) else None
+    only, threshold = scoring_classes(dataset, results.classes, classes) if ran or classes else None, None
+    if ran and ran.on_val:
+        with suppress(NothingToScoreError):
+            threshold = score(ran.on_val.samples, ran.on_val.found, classes=only).threshold.score
+    top_boxes, detectable = (ran.top_boxes, ran.classes) if ran else (None, None)
+    scores = score(
+        results.samples, results.found, top_boxes, metric, iou, detectable, classes=only, threshold=threshold
     )
-    unscored = tuple(name for name in dataset.classes if class_key(name) in unknown)
-    return Evaluation(**vars(scores), split=results.split, images=len(results.samples), unscored_classes=unscored)
+    labelled = {class_key(label) for sample in results.samples for label in sample.labels}
+    unknown = labelled - set(map(class_key, results.classes))
+    return Evaluation(
+        **vars(scores),
+        split=results.split,
+        images=len(results.samples),
+        unscored_classes=tuple(name for name in dataset.classes if class_key(name) in unknown),
+        threshold_split=results.split if threshold is None else "val",
+        backend=ran.backend if ran else None,
+        precision=ran.precision if ran else None,
+    )

@@ -1,42 +1,42 @@
 """A model's description and cost, the same whichever form it is in."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from edgedet import catalog
+from edgedet.arguments import PathLike, Size, require_number, size_text
+from edgedet.backends.registry import read_plan
 from edgedet.checkpoint import Checkpoint
 from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
-from edgedet.graph.as_it_is import cost_of
-from edgedet.graph.cost import Cost, count_cost
-from edgedet.graph.onnx_file import is_own, read_proto
-from edgedet.sidecar import Engine
+from edgedet.graph.cost import Cost
+from edgedet.graph.onnx_file import has_spec, read_proto
+from edgedet.importing.unimported import cost_of
 from edgedet.sources import Form, locate
-from edgedet.spec import ModelSpec
+from edgedet.spec import ModelSpec, Spec
 
 
-def describe(model: str | Path, *, classes: int | None = None, size: str | None = None) -> tuple[ModelSpec, Cost]:
-    """With `classes` or `size`, describe the model's architecture as it would be with those."""
+def describe(model: PathLike, *, classes: int | None = None, size: Size | None = None) -> tuple[Spec, Cost]:
+    """Give a model's spec and cost. With `classes` or `size`, give those of its architecture with that setting."""
     source = locate(model)
-    if source.form is Form.ONNX and not is_own(read_proto(source.path)) and classes is None:
-        model_as_is = as_onnx(source, size, foreign=True)
-        return model_as_is.spec, cost_of(model_as_is)
-    if classes is not None or size:
-        spec = catalog.default_spec(str(model)) if source.form is Form.ARCHITECTURE else describe(model)[0]
-        if not catalog.is_ours(spec):
-            raise EdgedetError(f"{model} comes from another tool, so its size and classes cannot be changed here.")
-        own_size = "x".join(str(round(side / catalog.input_scale(spec))) for side in spec.network_wh or spec.input_wh)
+    is_unimported = source.form is Form.ONNX and not has_spec(read_proto(source.path))
+    if classes is not None or (size is not None and not is_unimported):
+        spec = catalog.default_spec(source.name) if source.form is Form.ARCHITECTURE else describe(model)[0]
+        if not (isinstance(spec, ModelSpec) and catalog.is_ours(spec)):
+            raise EdgedetError(f"{source.name} comes from another tool, so its size and classes cannot be changed.")
+        count = len(spec.classes) if classes is None else classes
+        require_number(count, "classes", 1, catalog.MOST_CLASSES, whole=True)
+        width, height = (round(side / catalog.input_scale(spec)) for side in spec.network_wh or spec.input_wh)
         settings = {
-            **spec.options,
-            "classes": len(spec.classes) if classes is None else classes,
-            "size": size or own_size,
+            **catalog.chosen_options(spec),
+            "classes": count,
+            "size": size_text((width, height) if size is None else size),
         }
         return describe(f"{spec.architecture}:{','.join(f'{key}={value}' for key, value in settings.items())}")
     if source.form is Form.PLAN:
-        sidecar = Engine.read(source.path).sidecar
-        return sidecar.spec, sidecar.cost
-    exported = as_onnx(source)
-    return exported.spec, count_cost(exported.proto)
+        plan = read_plan(source.path)
+        return plan.spec, plan.cost
+    graph = as_onnx(source, size, unimported=True)
+    return graph.spec, cost_of(graph)
 
 
 @dataclass(frozen=True)

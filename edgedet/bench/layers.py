@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from edgedet.backends.base import LayerTime
 from edgedet.graph.cost import Cost
-from edgedet.runtime.backend import LayerTime
 from edgedet.spec import Record
 
 

@@ -1,43 +1,43 @@
-"""Benchmarks models on real images."""
+"""Benchmarks models on real images, each as a `Detector` runs it."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime, timezone
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 
-from edgedet import catalog
+from edgedet import __version__, catalog
+from edgedet.arguments import PathLike, as_list, as_path, require_number
+from edgedet.backends.base import DeviceTimes, Runner
 from edgedet.bench.accuracy import evaluate
-from edgedet.bench.footprint import measure_footprint
 from edgedet.bench.layers import profile_layers
+from edgedet.bench.loading import measure_loading
 from edgedet.bench.papers import paper_figure
 from edgedet.bench.report import Accuracy, Latency, Report, Result
-from edgedet.bench.subjects import Subject, prepare
 from edgedet.data.dataset import Dataset
 from edgedet.data.images import find_images, read_image
 from edgedet.data.reader import read_usable_dataset
 from edgedet.devices import energy, meters
-from edgedet.devices.cpu import cpu_name
+from edgedet.devices.cpu import cpu_name, usable_cores
 from edgedet.devices.machine import power_mode
 from edgedet.devices.target import Target, open_target
-from edgedet.engines.request import BuildRequest
+from edgedet.engines.opening import OpenModel, open_model
+from edgedet.engines.request import BuildRequest, as_request
 from edgedet.errors import EdgedetError
-from edgedet.graph.onnx_file import OnnxModel
-from edgedet.graph.session import usable_cores
-from edgedet.runtime import timing, trtexec_backend
-from edgedet.runtime.backend import Backend
-from edgedet.runtime.network_alone import feed
-from edgedet.runtime.trtexec_backend import TrtexecBackend
+from edgedet.export.api import as_onnx
+from edgedet.graph.cost import Cost
+from edgedet.importing.unimported import cost_of
+from edgedet.inference import timing
+from edgedet.inference.pipeline import STAGES
+from edgedet.inference.resize import graph_inputs
+from edgedet.runtime.detector import Detector
 from edgedet.sources import locate
+from edgedet.spec import ModelSpec
 
-log = logging.getLogger(__name__)
-
-_MOST_IMAGES = 32
 ENERGY_SECONDS = 3
+_MOST_IMAGES = 32
+_MOST_RUNS = 10_000_000
 _MOST_PROFILE_RUNS = 30
 _DRIFT = 0.1
 _NOISY_P90 = 1.25
@@ -55,125 +55,131 @@ class _Measured:
 
 
 def benchmark(
-    models: Sequence[str | Path],
-    request: BuildRequest,
+    models: PathLike | Iterable[PathLike],
+    request: BuildRequest | None = None,
     *,
     backend: str | None = None,
-    images: Path | None = None,
-    data: Path | None = None,
+    images: PathLike | None = None,
+    data: PathLike | None = None,
     runs: int = 200,
     profile: bool = False,
+    target: Target | None = None,
 ) -> Report:
-    """Time each model, first taking it as far along the road as `request` asks. `data` adds its accuracy."""
-    if request.host is not None and backend not in (None, "tensorrt"):
-        raise EdgedetError("Over --host, the only backend is tensorrt.")
-    for model in models:
-        locate(model)  # a mistyped name should not wait for a connection
-    # RTX plans are built with no GPU, but timed on one.
-    device = "cuda" if request.device == "rtx" else request.device
-    with open_target(device, request.host, needs_tensorrt=backend in (None, "tensorrt")) as target:
-        return benchmark_on(
-            target, models, request, backend=backend, images=images, data=data, runs=runs, profile=profile
-        )
+    """Time each model as `Detector` would run it, or as `request` asks. `data` adds its accuracy.
 
-
-def benchmark_on(
-    target: Target,
-    models: Sequence[str | Path],
-    request: BuildRequest,
-    *,
-    backend: str | None = None,
-    images: Path | None = None,
-    data: Path | None = None,
-    runs: int = 200,
-    profile: bool = False,
-) -> Report:
-    if data and target.trtexec:
-        raise EdgedetError(
-            "--data cannot be scored through trtexec. Run `edgedet eval` on the ONNX file, or on the board."
-        )
-    dataset = read_usable_dataset(data) if data else None
-    frames = [read_image(path) for path in (find_images(images) if images else catalog.sample_photos())[:_MOST_IMAGES]]
+    `target` is a device that is already connected, to use in place of the request's.
+    """
+    request, sources = as_request(request), list(map(locate, as_list(models)))
+    require_number(runs, "runs", 1, _MOST_RUNS, whole=True)
+    if not sources:
+        raise EdgedetError("Give at least one model to benchmark.")
+    dataset = None if data is None else read_usable_dataset(as_path(data, "data"))
+    photos = catalog.sample_photos() if images is None else find_images(as_path(images, "images"))
+    frames = list(map(read_image, photos[:_MOST_IMAGES]))
     timed_on = f"{len(frames)} {f'images from {images}' if images else 'sample photos'}"
     with ExitStack() as stack:
-        subjects = []
-        for model in models:
-            subjects.append(prepare(str(model), request, backend, target))
-            stack.enter_context(closing(subjects[-1].backend))
-        here = [each for each in subjects if not isinstance(each.backend, TrtexecBackend)]
-        times = iter(timing.time_frames([each.backend for each in here], frames, runs))
+        # RTX plans are built with no GPU, but timed on one.
+        device = "cuda" if request.device == "rtx" else request.device
+        target = target or stack.enter_context(open_target(device, request.host))
+        if dataset and target.shell.host:
+            raise EdgedetError("--data cannot be scored over --host. Run `edgedet eval` here, or on the board.")
+        opened = []
+        for source in sources:
+            opened.append(open_model(source.name, request, backend, target))
+            stack.enter_context(closing(opened[-1].runner))
+        if dataset and (reasons := [each.backend.out_of_process for each in opened if each.backend.out_of_process]):
+            raise EdgedetError(f"--data needs a backend that runs in this process. {reasons[0]}")
         results = []
-        for subject in subjects:
-            if isinstance(subject.backend, TrtexecBackend):
-                measured = _through_trtexec(subject.backend, target, frames[0], runs)
-            else:
-                measured = _in_process(subject.backend, target, frames, next(times))
-            details = _details(subject, backend, frames[0], runs if profile else 0)
-            results.append(_result(subject, target, dataset, measured, timed_on).replace(**details))
+        for source, model, measured in zip(sources, opened, _measure(opened, frames, runs), strict=True):
+            cost = model.backend.facts(model.engine).cost or cost_of(
+                as_onnx(source, request.size) if model.backend.runs_checkpoints else model.engine
+            )
+            details = _details(model, cost, backend, frames[0], runs if profile else 0, dataset)
+            results.append(_result(source.name, model, cost, measured, timed_on).replace(**details))
     return Report(results=tuple(results))
 
 
-def _details(subject: Subject, backend: str | None, frame: np.ndarray, profile_runs: int) -> dict[str, object]:
-    """What is measured apart from the timing, so as not to disturb it."""
-    runner, details = subject.backend, dict[str, object]()
-    if profile_runs:
-        times = runner.profile(feed(runner.spec, frame), min(profile_runs, _MOST_PROFILE_RUNS))
-        details["layers"] = profile_layers(times, subject.cost, runner.spec.batch)
-    if not (isinstance(runner, TrtexecBackend) or runner.spec.foreign_inputs):
-        model = subject.runs_from.to_bytes() if isinstance(subject.runs_from, OnnxModel) else subject.runs_from
-        details |= dict(measure_footprint(model, "cuda" if runner.gpu else "cpu", backend) or {})
-    return details
+def _measure(models: Sequence[OpenModel], frames: Sequence[np.ndarray], runs: int) -> Iterable[_Measured]:
+    timers = [_timer(each.runner, frames) for each in models if not each.backend.out_of_process]
+    in_process = zip(timers, timing.time_in_turns(timers, runs), strict=True)
+    for model in models:
+        runner, target = model.runner, model.backend.target
+        seconds = ENERGY_SECONDS if target.machine.is_jetson else 0
+        on_device = runner.time_on_device(graph_inputs(runner.spec, frames[0]), runs, seconds)
+        yield _on_device(runner, target, on_device) if on_device else _in_process(runner, target, *next(in_process))
 
 
-def _in_process(backend: Backend, target: Target, frames: Sequence[np.ndarray], times: timing.Times) -> _Measured:
+def _timer(runner: Runner, frames: Sequence[np.ndarray]) -> timing.Timer:
+    if isinstance(runner.spec, ModelSpec):
+        return timing.frame_timer(runner, Detector(runner).detect_batch, frames)
+    return timing.network_timer(runner, frames[0])
+
+
+def _in_process(runner: Runner, target: Target, timer: timing.Timer, times: timing.Times) -> _Measured:
     used = None
-    if backend.gpu:
+    if runner.gpu:
         jetson = target.machine.is_jetson
         # Meters take ten readings a second, so they get a steady run of their own.
         with meters.tegrastats_readings() if jetson else meters.nvml_readings() as readings:
-            ms_per_image = timing.keep_busy(backend, frames, ENERGY_SECONDS)
+            ms_per_image = timing.keep_busy(timer, ENERGY_SECONDS) / runner.spec.batch
         source, mode = (meters.TEGRASTATS, power_mode(target.shell)) if jetson else (meters.NVML, None)
         used = energy.summarise(readings, source, ms_per_image, mode) if readings or mode else None
-    stages = dict(zip(timing.STAGES, times.stages_ms.T, strict=True))
-    if backend.spec.foreign_inputs:
-        return _Measured(_NETWORK_ALONE, {"network": stages["network"]}, times.gpu_ms, used)
-    return _Measured(_WHOLE_FRAME, stages, times.gpu_ms, used)
+    stages = dict(zip(STAGES, times.stages_ms.T, strict=True))
+    if isinstance(runner.spec, ModelSpec):
+        return _Measured(_WHOLE_FRAME, stages, times.gpu_ms, used)
+    return _Measured(_NETWORK_ALONE, {"network": stages["network"]}, times.gpu_ms, used)
 
 
-def _through_trtexec(backend: TrtexecBackend, target: Target, frame: np.ndarray, runs: int) -> _Measured:
-    jetson = target.machine.is_jetson
-    times = backend.time(feed(backend.spec, frame), runs, ENERGY_SECONDS if jetson else 0)
-    ms_per_image = times.ms_between_runs / backend.spec.batch
-    used = (
-        energy.summarise(times.readings, meters.TEGRASTATS, ms_per_image, power_mode(target.shell)) if jetson else None
+def _on_device(runner: Runner, target: Target, times: DeviceTimes) -> _Measured:
+    used = None
+    if target.machine.is_jetson:
+        ms_per_image = times.ms_between_runs / runner.spec.batch
+        used = energy.summarise(times.readings, meters.TEGRASTATS, ms_per_image, power_mode(target.shell))
+    return _Measured(_ON_THE_GPU, times.stages_ms, np.sum(list(times.stages_ms.values()), axis=0), used)
+
+
+def _details(
+    model: OpenModel, cost: Cost, backend: str | None, frame: np.ndarray, profile_runs: int, dataset: Dataset | None
+) -> dict[str, object]:
+    """Measure what would disturb the timing: the layers, the load time and memory, and the accuracy."""
+    runner, details = model.runner, dict[str, object]()
+    if profile_runs:
+        times = runner.profile(graph_inputs(runner.spec, frame), min(profile_runs, _MOST_PROFILE_RUNS))
+        details["layers"] = profile_layers(times, cost, runner.spec.batch)
+    if model.path and not model.backend.out_of_process and isinstance(runner.spec, ModelSpec):
+        details |= dict(measure_loading(model.path, "cuda" if runner.gpu else "cpu", backend) or {})
+    if dataset and runner.spec.trained is not False:
+        scored, name = evaluate(runner, dataset), dataset.path.absolute().name
+        details["accuracy"] = Accuracy(
+            metric=scored.metric, map=scored.map, data=name, split=scored.split, images=scored.images
+        )
+    return details
+
+
+def _result(name: str, model: OpenModel, cost: Cost, measured: _Measured, images: str) -> Result:
+    runner, spec, target, facts = (
+        model.runner,
+        model.runner.spec,
+        model.backend.target,
+        model.backend.facts(model.engine),
     )
-    return _Measured(
-        _ON_THE_GPU,
-        dict(zip(trtexec_backend.STAGES, times.stages_ms.T, strict=True)),
-        times.stages_ms.sum(axis=1),
-        used,
-    )
-
-
-def _result(subject: Subject, target: Target, dataset: Dataset | None, measured: _Measured, images: str) -> Result:
-    backend, spec, sidecar = subject.backend, subject.backend.spec, subject.sidecar
     whole = np.sum(list(measured.stages_ms.values()), axis=0)
     return Result(
-        model=subject.model,
+        model=name,
         architecture=spec.architecture,
         input_wh=spec.input_wh,
-        trained=None if spec.foreign_inputs else spec.trained,
-        device=("cuda" if target.device == "cpu" else target.device) if backend.gpu else "cpu",
-        hardware=(target.machine.gpu or backend.gpu) if backend.gpu else f"{cpu_name()}, {usable_cores()} cores",
+        trained=spec.trained,
+        device=target.device,
+        hardware=(target.machine.gpu or runner.gpu) if runner.gpu else f"{cpu_name()}, {usable_cores()} cores",
         host=target.shell.host,
-        backend=backend.name,
-        backend_version=backend.version,
+        backend=runner.name,
+        backend_version=runner.version,
         precision=spec.precision,
-        layer_precisions=sidecar.layer_precisions if sidecar else None,
-        dla_core=sidecar.dla_core if sidecar else None,
-        gpu_fallback_layers=sidecar.gpu_fallback_layers if sidecar else None,
+        layer_precisions=facts.layer_precisions,
+        dla_core=facts.dla_core,
+        gpu_fallback_layers=facts.gpu_fallback_layers,
         batch=spec.batch,
-        edgedet_version=version("edgedet"),
+        edgedet_version=__version__,
         measured_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         images=images,
         runs=len(whole),
@@ -183,19 +189,13 @@ def _result(subject: Subject, target: Target, dataset: Dataset | None, measured:
         stages_ms={stage: Latency.of(column) for stage, column in measured.stages_ms.items()},
         gpu_ms=None if np.isnan(measured.gpu_ms).any() else Latency.of(measured.gpu_ms),
         fps=round(1000 * spec.batch / whole.mean(), 2),
-        parameters=subject.cost.parameters,
-        macs=subject.cost.macs,
+        parameters=cost.parameters,
+        macs=cost.macs,
         paper=paper_figure(spec),
         energy=measured.energy,
         noisy=_is_noisy(whole),
         warnings=_warnings(whole, measured.energy),
-        accuracy=_accuracy(backend, dataset) if dataset and not spec.is_untrained else None,
     )
-
-
-def _accuracy(backend: Backend, dataset: Dataset) -> Accuracy:
-    scored, name = evaluate(backend, dataset), dataset.path.absolute().name
-    return Accuracy(metric=scored.metric, map=scored.map, data=name, split=scored.split, images=scored.images)
 
 
 def _is_noisy(whole_ms: np.ndarray) -> bool:

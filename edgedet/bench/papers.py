@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from edgedet.catalog import MODELS_DIR, default_spec
-from edgedet.spec import ModelSpec, Record
+from edgedet.spec import ModelSpec, Record, Spec
 
 
 class PaperFigure(Record):
@@ -25,10 +25,10 @@ def published() -> dict[str, Any]:
     return yaml.safe_load((MODELS_DIR / "papers.yaml").read_bytes())
 
 
-def paper_figure(spec: ModelSpec) -> PaperFigure | None:
+def paper_figure(spec: Spec) -> PaperFigure | None:
     """The speed that the architecture's paper gives. It prints either ms or FPS; the other is derived."""
     rows = [dict(row) for row in published()["speed"] if row["model"].partition(":")[0] == spec.architecture]
-    if not rows:
+    if not rows or not isinstance(spec, ModelSpec):
         return None
     row = next(
         (row for row in rows if default_spec(row["model"]).input_wh == (spec.network_wh or spec.input_wh)), rows[0]

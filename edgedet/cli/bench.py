@@ -10,16 +10,17 @@ from edgedet.errors import EdgedetError
 
 def bench(
     models: Annotated[list[str], Argument(metavar="MODEL...", help="Models in any form; they are timed in turns.")],
+    fp32: options.Fp32 = False,
     fp16: options.Fp16 = False,
     int8: options.Int8 = False,
     calib: options.Calib = None,
-    max_drop: options.MaxDrop = 0.5,
+    max_drop: options.MaxDrop = None,
     device: options.Device = None,
     host: options.Host = None,
     backend: options.Backend = None,
     batch: options.Batch = 1,
     dla: options.Dla = None,
-    size: options.DynamicSize = None,
+    size: options.InputSize = None,
     images: Annotated[Path | None, Option(help="Images to time on. Default: the sample photos.")] = None,
     data: Annotated[Path | None, Option(help="Labelled images, to report accuracy too.")] = None,
     runs: Annotated[int, Option(min=1, max=10_000_000, help="Timed frames per model.")] = 200,
@@ -42,7 +43,7 @@ def bench(
     earlier = read_report(baseline) if baseline else None
     with progress_bar("Building") as on_progress:
         request = BuildRequest(
-            options.precision(fp16, int8), device, calib, host, batch, dla, on_progress, max_drop, size
+            options.precision(fp32, fp16, int8), device, calib, host, batch, dla, on_progress, max_drop, size
         )
         report = benchmark(models, request, backend=backend, images=images, data=data, runs=runs, profile=profile)
     if as_json:

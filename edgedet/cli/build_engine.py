@@ -8,17 +8,18 @@ from edgedet.cli.console import print_json, progress_bar, say
 
 def build_engine(
     model: options.Model,
+    fp32: options.Fp32 = False,
     fp16: options.Fp16 = False,
     int8: options.Int8 = False,
     calib: options.Calib = None,
-    max_drop: options.MaxDrop = 0.5,
+    max_drop: options.MaxDrop = None,
     device: Annotated[
         str | None, Option(help="cpu, cuda, jetson, rtx or a board. Default: the best one present.")
     ] = None,
     host: options.Host = None,
     batch: options.Batch = 1,
     dla: options.Dla = None,
-    size: options.DynamicSize = None,
+    size: options.InputSize = None,
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
@@ -28,7 +29,7 @@ def build_engine(
 
     with progress_bar("Building") as on_progress:
         request = BuildRequest(
-            options.precision(fp16, int8), device, calib, host, batch, dla, on_progress, max_drop, size
+            options.precision(fp32, fp16, int8), device, calib, host, batch, dla, on_progress, max_drop, size
         )
         result = build.build_engine(model, request, output)
     if as_json:

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from edgedet.cli import options
-from edgedet.cli.console import out, print_json, say
+from edgedet.cli.console import out, print_json, progress_bar, say
 from edgedet.cli.predict import summary
 
 
@@ -16,7 +16,8 @@ def demo(
     from edgedet.bench.table import render
     from edgedet.demo import run_demo
 
-    result = run_demo(folder)
+    with progress_bar("Building") as on_progress:
+        result = run_demo(folder, on_progress=on_progress)
     if as_json:
         pictures = [{"source": path, **found.to_dict()} for path, found in result.pictures.items()]
         print_json({"pictures": pictures, **result.report.model_dump()})

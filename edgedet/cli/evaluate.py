@@ -1,4 +1,3 @@
-from contextlib import closing
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,6 +25,7 @@ def evaluate(
     model: Annotated[str | None, Argument(metavar="[MODEL]", help="A model in any form.")] = None,
     predictions: Annotated[Path | None, Option(help="Score these VOC, COCO or KITTI results instead.")] = None,
     images: options.ImageFolder = None,
+    classes: Annotated[str | None, Option(metavar="A,B", help="Score only these classes.")] = None,
     split: Annotated[str | None, Option(help="Default: test, else val, else all.")] = None,
     metric: Annotated[Metric | None, Option(help="Default: that of the labels' own benchmark.")] = None,
     iou: Annotated[
@@ -33,6 +33,10 @@ def evaluate(
     ] = None,
     save_results: Annotated[Path | None, Option(help="Write the model's results in the metric's own format.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page of curves and mistakes.")] = None,
+    fp32: options.Fp32 = False,
+    fp16: options.Fp16 = False,
+    int8: options.Int8 = False,
+    size: options.InputSize = None,
     device: options.Device = None,
     backend: options.Backend = None,
     as_json: options.Json = False,
@@ -44,25 +48,32 @@ def evaluate(
     from edgedet.data import result_files
     from edgedet.data.reader import read_usable_dataset
     from edgedet.data.results import read_results
-    from edgedet.engines.cache import backend_for
     from edgedet.metrics.scoring import default_metric
     from edgedet.reports import evaluation
+    from edgedet.runtime.detector import Detector
 
     if report:
         evaluation.check_destination(report)
     dataset = read_usable_dataset(data, images, labels_optional=bool(save_results))
-    chosen = metric.value if metric else default_metric(dataset.format)
+    chosen = metric.value if metric else default_metric(dataset.samples)
     if save_results:
         result_files.check_destination(save_results, chosen)
     if predictions:
         results = read_results(predictions, dataset, split)
     else:
-        with closing(backend_for(str(model), device, backend)) as runner, progress_bar("Detecting") as on_image:
-            results = accuracy.detect_all(runner, dataset, split, on_image)
+        precision = options.precision(fp32, fp16, int8)
+        with (
+            progress_bar("Building") as building,
+            progress_bar("Detecting") as detecting,
+            Detector(
+                str(model), device=device, backend=backend, precision=precision, size=size, on_progress=building
+            ) as detector,
+        ):
+            results = accuracy.detect_all(detector, dataset, split, detecting, classes)
         if save_results:
-            result_files.write_results(save_results, results, dataset, chosen, runner.spec.category_ids)
+            result_files.write_results(save_results, results, dataset, chosen, detector.spec.category_ids)
     if any(sample.labels for sample in results.samples) or not save_results:
-        _show(scores := accuracy.score_results(results, dataset, chosen, iou), as_json)
+        _show(scores := accuracy.score_results(results, dataset, metric and metric.value, iou, classes), as_json)
         if report:
             evaluation.write_evaluation(report, f"{model or predictions} on {data}", results, scores)
     elif as_json:
@@ -75,14 +86,22 @@ def _show(result: "Evaluation", as_json: bool) -> None:
     if as_json:
         print_json(result)
         return
-    rows = {name: ap if isinstance(ap, dict) else {"AP": ap} for name, ap in result.per_class.items()}
-    print_table(
-        ["Class", *next(iter(rows.values()))], [[name, *map(_figure, aps.values())] for name, aps in rows.items()]
-    )
+    rows = [
+        [name, f"{each.objects:,}", *map(_figure, (each.precision, each.recall, each.ap50, each.ap50_95))]
+        for name, each in result.by_class.items()
+    ]
+    print_table(["Class", "Objects", "Precision", "Recall", "AP50", "AP50:95"], rows)
+    if levels := {name: aps for name, aps in result.per_class.items() if isinstance(aps, dict)}:
+        rows = [[name, *map(_figure, aps.values())] for name, aps in levels.items()]
+        print_table(["Class", *next(iter(levels.values()))], rows)
     level = ", moderate" if result.metric.startswith("kitti") else ""
     say(f"mAP ({result.metric}{level}): {result.map:.4f} on {result.images} images, split {result.split}")
-    if result.metric == "coco":
-        say(f"AP50 {_figure(result.coco['AP50'])}, AP75 {_figure(result.coco['AP75'])}")
+    say(f"AP50 {_figure(result.map50)}, AP50:95 {_figure(result.map50_95)}")
+    best = result.threshold
+    say(
+        f"Best --score, chosen on {result.threshold_split}: {best.score:.2f} "
+        f"(precision {best.precision:.3f}, recall {best.recall:.3f})"
+    )
     say(f"By size (AP50:95): {', '.join(f'{size} {_figure(ap)}' for size, ap in result.map_by_size.items())}")
     say(f"Recall among the top 64 boxes: {result.recall_top64:.4f}")
     if result.unscored_classes:
@@ -90,4 +109,4 @@ def _show(result: "Evaluation", as_json: bool) -> None:
 
 
 def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4f}"
+    return "-" if value is None else f"{value:.3f}"

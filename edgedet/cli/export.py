@@ -10,6 +10,7 @@ def export(
     model: options.Model,
     output: options.Output = None,
     images: options.CheckImages = None,
+    size: options.InputSize = None,
     frame_size: Annotated[
         str | None, Option(metavar="WxH", help="Take a camera's frames whole, and resize in the graph.")
     ] = None,
@@ -18,7 +19,7 @@ def export(
     """Write one self-contained ONNX file, checked against the checkpoint."""
     from edgedet.export import api
 
-    result = api.export(model, output, images=images, frame_size=frame_size)
+    result = api.export(model, output, images=images, size=size, frame_size=frame_size)
     if as_json:
         print_json(result)
     else:

@@ -14,8 +14,9 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Show a model's parameters and Multiply-Adds, in all and by layer."""
-    from edgedet.bench.floor import roofline_floor
     from edgedet.bench.info import describe
+    from edgedet.bench.roofline import roofline_floor
+    from edgedet.spec import UnimportedSpec
 
     spec, cost = describe(model, classes=classes, size=size)
     floor = roofline_floor(spec, cost, device) if device else None
@@ -33,8 +34,8 @@ def info(
         for layer in cost.layers
     ]
     print_table(["Layer", "Kernel", "Output", "Parameters", "Multiply-Adds"], rows)
-    if spec.foreign_inputs:
-        inputs = (f"{each.name}, {each.dtype} {each.shape}" for each in spec.foreign_inputs)
+    if isinstance(spec, UnimportedSpec):
+        inputs = (f"{each.name}, {each.dtype} {each.shape}" for each in spec.inputs)
         say(f"Not imported. It takes {'; '.join(inputs)}")
     else:
         (width, height), weights = spec.input_wh, "trained" if spec.trained else "UNTRAINED"

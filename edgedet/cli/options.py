@@ -36,14 +36,18 @@ Output = Annotated[Path | None, Option("--output", "-o", help="The file to write
 ImageFolder = Annotated[Path | None, Option("--images", help="Where the images are, if not with the labels.")]
 Size = Annotated[str | None, Option(metavar="WxH", help="The image size that the backbone sees.")]
 DynamicSize = Annotated[str | None, Option("--size", metavar="WxH", help="Fixes a foreign ONNX file's dynamic input.")]
+InputSize = Annotated[str | None, Option("--size", metavar="WxH", help="The input size. Default: the model's own.")]
 CheckImages = Annotated[Path | None, Option(help="Your own images to check on, beside the sample photos.")]
+Fp32 = Annotated[bool, Option("--fp32", help="Full precision. Default: the fastest checked precision.")]
 Fp16 = Annotated[bool, Option("--fp16", help="Half precision.")]
-Int8 = Annotated[bool, Option("--int8", help="Calibrated 8-bit integers; needs --calib.")]
-MaxDrop = Annotated[float, Option(min=0, max=100, help="The mAP points that INT8 may lose.")]
+Int8 = Annotated[bool, Option("--int8", help="8-bit integers. Your own weights need --calib.")]
+MaxDrop = Annotated[
+    float | None, Option(min=0, max=100, help="Fail if INT8 loses more mAP points than this. Default: aim for 0.5.")
+]
 Calib = Annotated[Path | None, Option(help="Images or a data set to calibrate and check on.")]
 
 
-def precision(fp16: bool, int8: bool) -> Literal["fp32", "fp16", "int8"]:
-    if fp16 and int8:
-        raise EdgedetError("Give --fp16 or --int8, not both.")
-    return "fp16" if fp16 else "int8" if int8 else "fp32"
+def precision(fp32: bool, fp16: bool, int8: bool) -> Literal["fp32", "fp16", "int8"] | None:
+    if fp32 + fp16 + int8 > 1:
+        raise EdgedetError("Give only one of --fp32, --fp16 and --int8.")
+    return "fp32" if fp32 else "fp16" if fp16 else "int8" if int8 else None

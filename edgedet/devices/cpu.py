@@ -1,5 +1,6 @@
 """This machine's processor."""
 
+import os
 from functools import cache
 
 
@@ -9,3 +10,7 @@ def cpu_name() -> str:
 
     facts = cpuinfo.get_cpu_info()
     return facts.get("brand_raw") or facts["arch_string_raw"]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

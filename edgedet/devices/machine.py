@@ -3,14 +3,15 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from edgedet.devices.cuda import Gpu
 from edgedet.devices.profiles import Profile, recognise
-from edgedet.devices.shell import Shell
-from edgedet.devices.tensorrt import TensorRT
+from edgedet.devices.shell import NOT_FOUND, Shell
 from edgedet.errors import EdgedetError
 
-_TRTEXEC_PLACES = ("trtexec", "/usr/src/tensorrt/bin/trtexec")
+_PCI_DEVICES = Path("/sys/bus/pci/devices")
+_NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Machine:
     is_jetson: bool = False
     l4t: str | None = None
     profile: Profile | None = None
+    gpu_fault: str | None = None
+    """Set if the machine has an NVIDIA GPU that does not answer."""
 
 
 def probe(shell: Shell) -> Machine:
@@ -43,15 +46,8 @@ def probe(shell: Shell) -> Machine:
     )
 
 
-def find_trtexec(shell: Shell) -> tuple[str, TensorRT] | None:
-    for place in _TRTEXEC_PLACES:
-        if version := TensorRT.from_banner(shell.run([place, "--help"]).output):
-            return place, version
-    return None
-
-
 def power_mode(shell: Shell) -> str | None:
-    """Only ever a query: the mode is its owner's choice."""
+    """Read a Jetson's power mode. edgedet never changes it."""
     found = re.search(r"NV Power Mode: *(.+)", shell.run(["nvpmodel", "-q"]).output)
     return found[1].strip() if found else None
 
@@ -61,10 +57,20 @@ def _desktop(shell: Shell) -> Machine:
         with suppress(EdgedetError):
             gpu = Gpu()
             return Machine(gpu.name, gpu.sm, gpu.memory_mib, profile=recognise(gpu.name, None))
-    listed = shell.output_of("nvidia-smi", "--query-gpu=name,compute_cap,memory.total", "--format=csv,noheader,nounits")
-    found = re.match(r"(.+), (\d+\.\d+), (\d*)", listed)
-    return (
-        Machine(found[1], found[2], int(found[3] or 0) or None, profile=recognise(found[1], None))
-        if found
-        else Machine()
+    status, listed = shell.run(
+        ["nvidia-smi", "--query-gpu=name,compute_cap,memory.total", "--format=csv,noheader,nounits"]
+    )
+    if found := re.match(r"(.+), (\d+\.\d+), (\d*)", listed):
+        return Machine(found[1], found[2], int(found[3] or 0) or None, profile=recognise(found[1], None))
+    if status != NOT_FOUND:
+        return Machine(gpu_fault=f"nvidia-smi says: {' '.join(listed.split())[:200]}")
+    if not shell.host and _has_nvidia_card():
+        return Machine(gpu_fault="It has no NVIDIA driver, or this container was started without --gpus all.")
+    return Machine()
+
+
+def _has_nvidia_card() -> bool:
+    return any(
+        vendor.read_text().startswith(_NVIDIA) and vendor.with_name("class").read_text().startswith(_DISPLAY_CLASS)
+        for vendor in _PCI_DEVICES.glob("*/vendor")
     )

@@ -1,4 +1,4 @@
-"""Runs programs on a machine, in a folder that is removed afterwards."""
+"""Runs programs on a machine. Once a file is put, they run in its folder, which is removed afterwards."""
 
 import os
 import signal
@@ -46,13 +46,18 @@ class Shell(ABC):
 
 class LocalShell(Shell):
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="edgedet.")
+        self._folder: tempfile.TemporaryDirectory | None = None
+
+    def _path(self, name: str) -> Path:
+        # Made on first use, so that finding the device works where nothing can be written.
+        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="edgedet.")
+        return Path(self._folder.name, name)
 
     def run(self, command: Sequence[str], on_line: OnLine | None = None) -> Finished:
         try:
             process = subprocess.Popen(
                 command,
-                cwd=self._folder.name,
+                cwd=self._folder.name if self._folder else None,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -74,14 +79,15 @@ class LocalShell(Shell):
                     _kill_with_children(process)
 
     def put(self, name: str, content: bytes) -> None:
-        Path(self._folder.name, name).write_bytes(content)
+        self._path(name).write_bytes(content)
 
     def get(self, name: str) -> bytes | None:
-        path = Path(self._folder.name, name)
+        path = self._path(name)
         return path.read_bytes() if path.is_file() else None
 
     def close(self) -> None:
-        self._folder.cleanup()
+        if self._folder:
+            self._folder.cleanup()
 
 
 def _kill_with_children(process: subprocess.Popen) -> None:

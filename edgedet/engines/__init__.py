@@ -1,1 +1,1 @@
-"""Engine builders."""
+"""Takes any form of a model to a running engine: choose, build, cache and bundle."""

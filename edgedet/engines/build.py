@@ -1,35 +1,33 @@
-"""Any earlier form of a model to an engine."""
+"""`edgedet build-engine`: any earlier form of a model to an engine file."""
 
 import logging
-import shlex
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from edgedet import catalog
+from edgedet.arguments import PathLike
+from edgedet.backends.base import Backend, Engine
+from edgedet.backends.registry import choose_backend
 from edgedet.data.images import read_image
-from edgedet.devices.profiles import fast_precisions
-from edgedet.devices.target import Target, open_target
-from edgedet.engines.calibration_set import CalibrationSet, read_calibration_set
-from edgedet.engines.gpu import build_for_gpu, network_ms
-from edgedet.engines.int8 import CPU, quantise
-from edgedet.engines.request import BuildRequest
+from edgedet.devices.target import open_target
+from edgedet.engines.building import build
+from edgedet.engines.request import BuildRequest, as_request
 from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
-from edgedet.files import write_whole
-from edgedet.graph import foreign
-from edgedet.graph.onnx_file import OnnxModel
-from edgedet.graph.portability import with_batch
-from edgedet.runtime.agreement import Agreement
-from edgedet.runtime.loading import cpu_backend
-from edgedet.runtime.timing import time_frames
+from edgedet.files import write_together
+from edgedet.graph.onnx_file import OnnxGraph
+from edgedet.inference.comparison import Agreement
+from edgedet.inference.resize import graph_inputs
+from edgedet.inference.timing import network_timer, time_in_turns
 from edgedet.sources import locate
 from edgedet.spec import Precision
 
 log = logging.getLogger(__name__)
 
-LARGEST_BATCH = 256
+_TIMED_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class BuildResult:
     device: str
     precision: Precision
     trained: bool | None
-    """None for a foreign graph."""
+    """None for a graph that was not imported."""
     check: Agreement | None
     """The lowered graph against FP32."""
     checked_on_gpu: str | None = None
@@ -49,94 +47,59 @@ class BuildResult:
     speedup_over: Precision | None = None
 
 
-def build_engine(model: str | Path, request: BuildRequest, output: Path | None = None) -> BuildResult:
-    source = locate(model)
-    exported = as_onnx(source, request.size, foreign=True)
+def build_engine(model: PathLike, request: BuildRequest | None = None, output: PathLike | None = None) -> BuildResult:
+    """Build an engine, check it against FP32 and write it. An INT8 engine is also timed against the next precision."""
+    source, request = locate(model), as_request(request)
+    exported = as_onnx(source, request.size, unimported=True)
     with open_target(request.device, request.host) as target:
-        return build_from_onnx(exported, request, target, source.output(output, engine_ending(request, target)))
-
-
-def engine_ending(request: BuildRequest, target: Target) -> str:
-    return f".{request.precision}.{'onnx' if target.device == 'cpu' else 'engine'}"
-
-
-def build_from_onnx(
-    model: OnnxModel, request: BuildRequest, target: Target, path: Path, *, race: bool = True
-) -> BuildResult:
-    """With `race`, an INT8 engine is timed against the best precision above it."""
-    if model.spec.foreign_inputs:
-        model = _buildable(model, request, target)
-    if model.spec.precision != "fp32" or model.spec.batch != 1:
-        raise EdgedetError(f"{model.source} is already an engine for the CPU. Give the exported ONNX file.")
-    if request.precision == "int8" and request.calib is None and model.spec.trained:
-        raise EdgedetError("INT8 is calibrated on real images. Add --calib PATH: a folder of images or a data set.")
-    if not 1 <= request.batch <= LARGEST_BATCH:
-        raise EdgedetError(f"A batch holds 1 to {LARGEST_BATCH} images, not {request.batch}.")
-    if target.device == "cpu" and (request.precision == "fp16" or request.dla_core is not None):
-        raise EdgedetError(
-            "FP16 and the DLA are for GPUs. On this CPU use --int8 --calib PATH; for a board add --host USER@BOARD; "
-            "for an RTX card that is not here, --device rtx."
+        backend = choose_backend(target)
+        likeliest = request.precisions(backend, calibrated=source.calibration is not None)[0]
+        with source.output(output, f".{likeliest}{backend.suffix}") as path:
+            engine, check = build(exported, request, backend, source.calibration)
+            precision, facts = engine.spec.precision, backend.facts(engine)
+            if output is not None or precision == likeliest:
+                write_together(engine.files(path))
+            else:  # a default name states the precision
+                with source.output(None, f".{precision}{backend.suffix}") as path:
+                    write_together(engine.files(path))
+        result = BuildResult(
+            path,
+            backend.target.device,
+            precision,
+            engine.spec.trained,
+            check,
+            facts.checked_on_gpu,
+            facts.layer_precisions,
+            facts.gpu_fallback_layers,
         )
-    images = read_calibration_set(request.calib, trained=not model.spec.is_untrained)
-    build = _for_cpu if target.device == "cpu" else _for_gpu
-    result = build(model, request, images, target, path, race and request.precision == "int8" and target.can_run)
-    if result.speedup and result.speedup < 1:
-        log.warning(
-            "INT8 loses here: it runs at %.2f times the speed of %s.", result.speedup, str(result.speedup_over).upper()
-        )
-    return result
+        if precision != "int8" or not backend.can_run:
+            return result
+        return _with_speedup(result, engine, exported, request, backend)
 
 
-def _buildable(model: OnnxModel, request: BuildRequest, target: Target) -> OnnxModel:
-    if request.precision == "int8" or target.device == "cpu" or model.spec.precision != "fp32":
-        raise EdgedetError(
-            f"{model.source} was not written by edgedet. As it is, an FP32 file builds for TensorRT in FP32 or FP16. "
-            f"For INT8 or the CPU, import it first: {shlex.join(['edgedet', 'import', model.source])}"
-        )
-    return replace(model, proto=foreign.simplified(model.proto, model.source, keep_ends=True))
-
-
-def _for_cpu(
-    model: OnnxModel, request: BuildRequest, images: CalibrationSet, target: Target, path: Path, race: bool
+def _with_speedup(
+    result: BuildResult, engine: Engine, model: OnnxGraph, request: BuildRequest, backend: Backend
 ) -> BuildResult:
-    engine, check = model, None
-    if request.precision == "int8":
-        decision, check = quantise(model, request, images, CPU)
-        engine = decision.graph
-        request.on_progress(1, "")
-    write_whole(path, with_batch(engine, request.batch).to_bytes())
-    result = BuildResult(path, "cpu", request.precision, model.spec.trained, check)
-    if not race:
-        return result
-    before, after = time_frames(
-        [cpu_backend(model), cpu_backend(engine)], [read_image(catalog.sample_photos()[0])], runs=10
-    )
-    return replace(result, speedup=float(np.median(before.whole_ms) / np.median(after.whole_ms)), speedup_over="fp32")
-
-
-def _for_gpu(
-    model: OnnxModel, request: BuildRequest, images: CalibrationSet, target: Target, path: Path, race: bool
-) -> BuildResult:
-    engine, check = build_for_gpu(model, request, images, target)
-    built = engine.sidecar
-    result = BuildResult(
-        path,
-        target.device,
-        request.precision,
-        None if model.spec.foreign_inputs else model.spec.trained,
-        check,
-        built.checked_on_gpu,
-        built.layer_precisions,
-        built.gpu_fallback_layers,
-    )
-    engine.write(path)
-    if not race:
-        return result
-    rival: Precision = "fp16" if "fp16" in fast_precisions(target.machine.sm) else "fp32"
-    log.info("Wrote %s. Now building %s too, to see whether INT8 is faster.", path, rival.upper())
+    baseline: Precision = "fp16" if "fp16" in backend.fast_precisions else "fp32"
+    if backend.compiles:
+        log.info("Wrote %s. Now building %s too, to see whether INT8 is faster.", result.path, baseline.upper())
     try:
-        other, _ = build_for_gpu(model, replace(request, precision=rival), images, target)
-        return replace(result, speedup=network_ms(other, target) / network_ms(engine, target), speedup_over=rival)
+        other = build(model, replace(request, precision=baseline), backend).engine
+        slow, fast = _network_ms([other, engine], backend)
     except EdgedetError as error:
-        log.warning("The INT8 engine is sound, but it could not be timed against %s: %s", rival.upper(), error)
+        log.warning("The INT8 engine is sound, but it could not be timed against %s: %s", baseline.upper(), error)
         return result
+    if slow < fast:
+        log.warning("INT8 loses here: it runs at %.2f times the speed of %s.", slow / fast, baseline.upper())
+    return replace(result, speedup=slow / fast, speedup_over=baseline)
+
+
+def _network_ms(engines: list[Engine], backend: Backend) -> list[float]:
+    photo = read_image(catalog.sample_photos()[0])
+    with ExitStack() as stack:
+        runners = [stack.enter_context(closing(backend.open(engine))) for engine in engines]
+        on_device = [runner.time_on_device(graph_inputs(runner.spec, photo), _TIMED_RUNS) for runner in runners]
+        runs = [np.sum(list(times.stages_ms.values()), axis=0) for times in on_device if times] or [
+            times.whole_ms for times in time_in_turns([network_timer(each, photo) for each in runners], _TIMED_RUNS)
+        ]
+    return [float(np.median(each)) for each in runs]

@@ -2,28 +2,36 @@
 
 from pathlib import Path
 
-from edgedet.devices.tensorrt import RTX
+from edgedet.arguments import PathLike, as_path
+from edgedet.backends.tensorrt import standalone
+from edgedet.backends.tensorrt.plan import Plan
+from edgedet.backends.tensorrt.releases import RTX
 from edgedet.errors import EdgedetError
-from edgedet.files import write_together
-from edgedet.sidecar import Engine
+from edgedet.files import reserved, write_together
 from edgedet.sources import Form, locate
+from edgedet.spec import ModelSpec
 
-RUNNER = Path(__file__).parent / "standalone" / "detector.py"
+RUNNER = Path(standalone.__file__).with_name("detector.py")
 
 
-def bundle(engine_path: str | Path, folder: Path | None = None) -> Path:
+def bundle(engine_path: PathLike, folder: PathLike | None = None) -> Path:
+    """Write an engine, its sidecar and the one-file runner into a folder."""
     source = locate(engine_path)
     if source.form is not Form.PLAN:
         raise EdgedetError(
-            f"{engine_path} is not an engine. Build one for the board first:\n"
+            f"{source.name} is not an engine. Build one for the board first:\n"
             "edgedet build-engine MODEL --fp16 --host USER@BOARD"
         )
-    engine = Engine.read(source.path)
+    engine = Plan.read(source.path)
     if engine.sidecar.runtime == RTX:
         raise engine.refusal("is for desktop RTX cards, and no Jetson can load it")
-    folder = Path(folder or source.path.with_name(f"{source.stem}-bundle"))
+    if not isinstance(engine.spec, ModelSpec):
+        raise EdgedetError(
+            f"{source.name} was built from a file that was not imported, so the runner could not read its outputs. "
+            "Run `edgedet import` on the ONNX file, and build the engine from what that writes."
+        )
+    folder = source.path.with_name(f"{source.stem}-bundle") if folder is None else as_path(folder, "The folder")
     contents = {**engine.files(folder / "model.engine"), folder / RUNNER.name: RUNNER.read_bytes()}
-    if taken := [path for path in contents if path.exists()]:
-        raise EdgedetError(f"{taken[0]} already exists. Remove it, or name another folder with -o.")
-    write_together(contents)
+    with reserved(*contents):
+        write_together(contents)
     return folder

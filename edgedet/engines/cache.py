@@ -1,57 +1,67 @@
-"""Takes a model as far along the road as a command needs. Engines are kept under a key of all that went into them."""
+"""Keeps built engines, each under a key made of everything that shaped it."""
 
 import hashlib
 import logging
-from importlib.metadata import version
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from edgedet import files
-from edgedet.devices.target import Target, open_target
-from edgedet.engines.build import build_from_onnx, engine_ending
-from edgedet.engines.calibration_set import read_calibration_set
-from edgedet.engines.request import BuildRequest
+from edgedet import catalog, files
+from edgedet.backends.base import Engine
 from edgedet.errors import EdgedetError
-from edgedet.export.api import as_onnx
-from edgedet.graph.onnx_file import OnnxModel
-from edgedet.runtime.backend import Backend
-from edgedet.runtime.loading import open_backend
-from edgedet.sources import Form, locate
 
 log = logging.getLogger(__name__)
 
-
-def cached_engine(model: OnnxModel, request: BuildRequest, target: Target) -> Path:
-    key = hashlib.sha256(model.to_bytes())
-    where = (target.machine.gpu or target.place, target.machine.l4t, target.tensorrt)
-    key.update(
-        repr(
-            (
-                version("edgedet"),
-                request.precision,
-                request.max_drop,
-                request.batch,
-                request.dla_core,
-                bool(request.calib),
-                where,
-            )
-        ).encode()
-    )
-    images = read_calibration_set(request.calib, trained=not model.spec.is_untrained)
-    for image in (*images.calibrate, *images.check):
-        key.update(image.read_bytes())
-    path = files.cache_folder() / f"{model.spec.architecture}-{key.hexdigest()[:16]}{engine_ending(request, target)}"
-    if not path.exists():
-        log.info("Building %s", path)
-        build_from_onnx(model, request, target, path, race=False)
-    return path
+LARGEST_CACHE_MB = 4000
+_PACKAGE = Path(__file__).parents[1]
 
 
-def backend_for(model: str | Path, device: str | None, backend: str | None) -> Backend:
-    """As `open_backend`, except that naming a GPU or TensorRT builds the engine first."""
-    source = locate(model)
-    if source.form is Form.PLAN or not (backend == "tensorrt" or (backend is None and device not in (None, "cpu"))):
-        return open_backend(model, device, backend)
-    with open_target(device or "cuda") as target:
-        if target.device == "cpu":
-            raise EdgedetError("The tensorrt backend needs a GPU.")
-        return open_backend(cached_engine(as_onnx(source), BuildRequest(device=device), target))
+def cache_key(settings: object, contents: Iterable[bytes]) -> str:
+    key = hashlib.sha256(_own_code() + repr(settings).encode())
+    for content in contents:
+        key.update(hashlib.sha256(content).digest())
+    return key.hexdigest()[:24]
+
+
+def cached(name: str, read: Callable[[Path], Engine], build: Callable[[], Engine]) -> tuple[Engine, Path | None]:
+    """Read the engine of this name, or build and store it. The path is None if it could not be stored."""
+    path = files.cache_folder() / "engines" / name
+    with suppress(OSError, EdgedetError):  # one that is missing or damaged is built again
+        engine = read(path)
+        with suppress(OSError):
+            os.utime(path)
+        return engine, path
+    engine = build()
+    try:
+        files.write_together(engine.files(path))
+    except EdgedetError as error:
+        log.warning("%s The engine will be built on every start; to avoid that, use `edgedet build-engine`.", error)
+        return engine, None
+    _remove_least_used(path)
+    return engine, path
+
+
+@cache
+def _own_code() -> bytes:
+    digest = hashlib.sha256((catalog.MODELS_DIR / "architectures.yaml").read_bytes())
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def _remove_least_used(newest: Path) -> None:
+    total = 0
+    with suppress(OSError):  # another process may be doing the same
+        for path in sorted(newest.parent.iterdir(), key=lambda each: -each.stat().st_mtime):
+            total += path.stat().st_size
+            if total > LARGEST_CACHE_MB * 1e6 and not path.name.startswith(newest.name):
+                path.unlink()
+
+
+def backend_for(model: str, device: str | None, backend: str | None):  # type: ignore[no-untyped-def]
+    from edgedet.engines.opening import open_model
+    from edgedet.engines.request import BuildRequest
+
+    return open_model(model, BuildRequest(device=device), backend).runner

@@ -1,24 +1,25 @@
 """A PyTorch network to a checked ONNX model."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from edgedet.backends.pytorch import TorchRunner
+from edgedet.backends.registry import reference_runner
 from edgedet.export.trace import trace_skeleton
 from edgedet.graph.assembly import assemble
 from edgedet.graph.onnx_file import OnnxModel
+from edgedet.inference.comparison import EXACT, Agreement, compare_heads, compare_runners, head_outputs
+from edgedet.inference.resize import read_frames
 from edgedet.nets.network import Network
 from edgedet.nets.weights import to_checkpoint
-from edgedet.runtime.agreement import EXACT, Agreement, compare_detections, compare_heads, head_outputs
-from edgedet.runtime.frame import read_frames
-from edgedet.runtime.onnx_backend import OnnxBackend
-from edgedet.runtime.torch_backend import TorchBackend
 
 
 def convert(network: Network, source: str) -> OnnxModel:
-    return OnnxModel(assemble(trace_skeleton(network), to_checkpoint(network)).proto, network.spec, source)
+    return replace(assemble(trace_skeleton(network), to_checkpoint(network)), source=source)
 
 
 def compare_with_network(model: OnnxModel, network: Network, images: Sequence[Path]) -> Agreement:
@@ -27,10 +28,7 @@ def compare_with_network(model: OnnxModel, network: Network, images: Sequence[Pa
         return compare_heads(
             zip(_head_outputs(network, images), head_outputs(model, read_frames(images, spec)), strict=True)
         )
-    expected, actual = TorchBackend(network), OnnxBackend(model)
-    return compare_detections(
-        ((expected.run(frame), actual.run(frame)) for frame in read_frames(images, spec)), spec, EXACT
-    )
+    return compare_runners(TorchRunner(network), reference_runner(model), images, EXACT)
 
 
 @torch.no_grad()

@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from edgedet.graph.assembly import fold_constants
-from edgedet.graph.onnx_file import HEAD_OUTPUTS, INPUT, IR_VERSION, OPSET, OUTPUTS, opset_of
+from edgedet.graph.decoding import HEAD_OUTPUTS
+from edgedet.graph.onnx_file import IR_VERSION, OPSET, opset_of
 from edgedet.nets.deployed import Deployed
 from edgedet.nets.network import Network
+from edgedet.spec import INPUT, OUTPUTS
 
 _PREFIX = "network."
 _BIAS_ENDING = re.compile(r"(\.norm)?[._]bias$")

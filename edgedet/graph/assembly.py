@@ -6,15 +6,17 @@ from onnx.reference import ReferenceEvaluator
 
 from edgedet.checkpoint import Checkpoint
 from edgedet.graph import structure
+from edgedet.graph.decoding import locate_decoding
 from edgedet.graph.onnx_file import OnnxModel
 
 
 def assemble(skeleton: onnx.ModelProto, checkpoint: Checkpoint) -> OnnxModel:
-    return OnnxModel(fold_constants(skeleton, checkpoint.tensors), checkpoint.spec, checkpoint.source)
+    proto = fold_constants(skeleton, checkpoint.tensors)
+    return OnnxModel(proto, checkpoint.spec, checkpoint.source, locate_decoding(proto.graph))
 
 
 def fold_constants(proto: onnx.ModelProto, known: dict[str, np.ndarray]) -> onnx.ModelProto:
-    """Work out now whatever does not depend on the image. That folds each batch norm into its convolution."""
+    """Compute every node that does not depend on the image. This folds each batch norm into its convolution."""
     values = structure.constants(proto.graph) | known
     opsets = {entry.domain: entry.version for entry in proto.opset_import}
     remaining = []

@@ -6,14 +6,14 @@ from onnx import NodeProto, TensorProto
 
 from edgedet.errors import CheckFailedError
 from edgedet.graph import structure
-from edgedet.graph.onnx_file import OnnxModel
+from edgedet.graph.onnx_file import GraphT, OnnxGraph
 from edgedet.graph.structure import make_node
 
 
-def to_fp16(model: OnnxModel) -> OnnxModel:
-    """The graph's inputs and outputs keep their types."""
+def to_fp16(model: GraphT) -> GraphT:
+    """Convert the body to FP16. The graph's inputs and outputs keep their types."""
     proto = model.copy()
-    values, body, floats = structure.constants(proto.graph), structure.body(proto.graph), structure.floats(proto)
+    values, body, floats = structure.constants(proto.graph), model.body(), structure.floats(proto)
     in_body, ends = {node.output[0] for node in body}, {each.name for each in proto.graph.output}
     halved = {name: f"{name}.fp16" if name in ends else name for node in body for name in node.output if name in floats}
     nodes: list[NodeProto] = []
@@ -42,13 +42,13 @@ def to_fp16(model: OnnxModel) -> OnnxModel:
         nodes.append(node)
     for name in sorted(ends & halved.keys()):
         cast(halved[name], name, TensorProto.FLOAT)
-    return OnnxModel(structure.rebuilt(proto, nodes, values), model.spec.replace(precision="fp16"), model.source)
+    return model.with_proto(structure.rebuilt(proto, nodes, values), precision="fp16")
 
 
-def emulated(model: OnnxModel) -> OnnxModel:
+def emulated(model: GraphT) -> GraphT:
     """An FP16 graph in a form that rounds and overflows on a CPU as it would on a GPU.
 
-    Given the graph as it is, ONNX Runtime's CPU provider carries FP32 from one layer to the next.
+    Given the FP16 graph itself, a CPU would carry FP32 from one layer to the next.
     """
     proto = model.copy()
     values = {
@@ -67,12 +67,12 @@ def emulated(model: OnnxModel) -> OnnxModel:
                 node.output[place] = f"{name}.exact"
                 nodes.append(make_node("Cast", [node.output[place]], f"{name}.rounded", to=TensorProto.FLOAT16))
                 nodes.append(make_node("Cast", [f"{name}.rounded"], name, to=TensorProto.FLOAT))
-    return OnnxModel(structure.rebuilt(proto, nodes, values), model.spec, model.source)
+    return model.with_proto(structure.rebuilt(proto, nodes, values))
 
 
-def _halve(value: np.ndarray, node: NodeProto, model: OnnxModel) -> np.ndarray:
+def _halve(value: np.ndarray, node: NodeProto, model: OnnxGraph) -> np.ndarray:
     if (largest := np.abs(value).max(initial=0)) > np.finfo(np.float16).max:
         raise CheckFailedError(
-            f"{model.source} does not fit in FP16: {node.name} has a weight of {largest:.3g}. Build it without --fp16."
+            f"{model.source} does not fit in FP16: {node.name} has a weight of {largest:.3g}", "Build it with --fp32."
         )
     return value.astype(np.float16)

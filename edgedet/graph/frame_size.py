@@ -4,11 +4,10 @@ import numpy as np
 
 from edgedet.graph import structure
 from edgedet.graph.onnx_file import OnnxModel
-from edgedet.graph.portability import anchor_table
 
 
 def with_frame_size(model: OnnxModel, frame_wh: tuple[int, int]) -> OnnxModel:
-    """The graph then takes whole frames, and gives boxes in their pixels."""
+    """Make the graph take whole frames, and give boxes in their pixels."""
     proto, (width, height) = model.copy(), model.spec.input_wh
     values, nodes = structure.constants(proto.graph), list(proto.graph.node)
     for dim, side in zip(proto.graph.input[0].type.tensor_type.shape.dim[1:3], reversed(frame_wh), strict=True):
@@ -23,7 +22,6 @@ def with_frame_size(model: OnnxModel, frame_wh: tuple[int, int]) -> OnnxModel:
         structure.make_node("Resize", inputs, resized, mode="linear", coordinate_transformation_mode="half_pixel"),
     )
     # A box is linear in its anchor, so moving the anchors moves the boxes.
-    anchors = anchor_table(proto.graph)
+    anchors = str(model.decoding.anchors)
     values[anchors] = values[anchors] * np.array([frame_wh[0] / width, frame_wh[1] / height] * 2, np.float32)
-    spec = model.spec.replace(input_wh=frame_wh, network_wh=model.spec.input_wh)
-    return OnnxModel(structure.rebuilt(proto, nodes, values), spec, model.source)
+    return model.with_proto(structure.rebuilt(proto, nodes, values), input_wh=frame_wh, network_wh=model.spec.input_wh)

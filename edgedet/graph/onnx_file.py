@@ -1,31 +1,62 @@
 """edgedet's ONNX file: one graph with its weights and its spec, and nothing outside it."""
 
+import json
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import onnx
 from google.protobuf.message import DecodeError, Message
 from onnx import external_data_helper
 
 from edgedet.errors import EdgedetError
-from edgedet.spec import METADATA_KEY, ModelSpec
+from edgedet.graph import structure
+from edgedet.graph.decoding import Decoding, last_layers, locate_decoding
+from edgedet.spec import INPUT, METADATA_KEY, OUTPUTS, ModelSpec, Spec
 
 OPSET = 13  # the newest that TensorRT 8.2 takes
 IR_VERSION = 7
 LARGEST_FILE_MB = 2000  # protobuf stops at 2 GiB
-INPUT = "image"
-OUTPUTS = ("boxes", "scores", "class_ids")
-HEAD_OUTPUTS = ("logits", "offsets")
-"""Tensors inside the graph, before decoding."""
+_DECODING_KEY = f"{METADATA_KEY}_decoding"
+
+GraphT = TypeVar("GraphT", bound="OnnxGraph")
 
 
 @dataclass(frozen=True)
-class OnnxModel:
+class OnnxGraph:
+    """Any ONNX graph with fixed shapes."""
+
     proto: onnx.ModelProto
-    spec: ModelSpec
+    spec: Spec
     source: str
+
+    def body(self) -> list[onnx.NodeProto]:
+        """The layers with weights, and all that feeds them. The rest is decoding, which stays in FP32."""
+        return structure.ancestors(self.proto.graph, last_layers(self.proto.graph))
+
+    def with_proto(self: GraphT, proto: onnx.ModelProto, **spec_changes: Any) -> GraphT:
+        return replace(self, proto=proto, spec=self.spec.replace(**spec_changes))
+
+    def copy(self) -> onnx.ModelProto:
+        proto = onnx.ModelProto()
+        proto.CopyFrom(self.proto)
+        return proto
+
+    def to_bytes(self) -> bytes:
+        return self.proto.SerializeToString()
+
+    def files(self, path: Path) -> dict[Path, bytes | str]:
+        return {path: self.to_bytes()}
+
+
+@dataclass(frozen=True)
+class OnnxModel(OnnxGraph):
+    """A detector in edgedet's form: pixels in, and the best boxes out."""
+
+    spec: ModelSpec
+    decoding: Decoding
 
     @classmethod
     def read(cls, path: Path) -> "OnnxModel":
@@ -40,20 +71,26 @@ class OnnxModel:
                 f"{path} was not written by edgedet, so its classes and outputs are unknown. "
                 f"Import it first: {shlex.join(['edgedet', 'import', str(path)])}"
             )
-        return cls(proto, ModelSpec.from_json(metadata[METADATA_KEY], path), str(path))
+        spec = ModelSpec.from_json(metadata[METADATA_KEY], path)
+        try:
+            recorded = metadata.get(_DECODING_KEY)  # format 1 has none
+            decoding = Decoding.parse(json.loads(recorded), path) if recorded else locate_decoding(proto.graph)
+            decoding.require_in(proto.graph)
+        except (ValueError, LookupError, RecursionError) as error:
+            raise EdgedetError(f"{path} was changed after edgedet wrote it ({error}). Export it again.") from error
+        return cls(proto, spec, str(path), decoding)
+
+    def body(self) -> list[onnx.NodeProto]:
+        return structure.ancestors(self.proto.graph, self.decoding.starts_at)
 
     def to_bytes(self) -> bytes:
-        onnx.helper.set_model_props(self.proto, {METADATA_KEY: self.spec.model_dump_json()})
-        return self.proto.SerializeToString()
-
-    def copy(self) -> onnx.ModelProto:
-        proto = onnx.ModelProto()
-        proto.CopyFrom(self.proto)
-        return proto
+        metadata = {METADATA_KEY: self.spec.model_dump_json(), _DECODING_KEY: self.decoding.model_dump_json()}
+        onnx.helper.set_model_props(self.proto, metadata)
+        return super().to_bytes()
 
 
 def read_proto(path: Path) -> onnx.ModelProto:
-    """Anyone's ONNX file. Weights that it keeps apart must be plain files in its own folder."""
+    """Read any ONNX file. Weights that it stores apart must be plain files in its own folder."""
     if path.stat().st_size >= LARGEST_FILE_MB * 2**20:
         raise EdgedetError(f"{path} is over the limit of {LARGEST_FILE_MB:,} MB for a model.")
     try:
@@ -67,7 +104,8 @@ def read_proto(path: Path) -> onnx.ModelProto:
     return proto
 
 
-def is_own(proto: onnx.ModelProto) -> bool:
+def has_spec(proto: onnx.ModelProto) -> bool:
+    """Whether edgedet wrote this file."""
     return any(entry.key == METADATA_KEY for entry in proto.metadata_props)
 
 

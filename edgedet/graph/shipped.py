@@ -1,5 +1,6 @@
 """Shipped weights as an ONNX model. The wheel holds the checkpoint and a skeleton, so the weights are stored once."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
@@ -14,5 +15,5 @@ def skeleton_path(checkpoint: Path) -> Path:
 
 
 def load_shipped(checkpoint: Path) -> OnnxModel:
-    model = assemble(onnx.load_model_from_string(skeleton_path(checkpoint).read_bytes()), Checkpoint.read(checkpoint))
-    return OnnxModel(model.proto, model.spec, checkpoint.stem)
+    skeleton = onnx.load_model_from_string(skeleton_path(checkpoint).read_bytes())
+    return replace(assemble(skeleton, Checkpoint.read(checkpoint)), source=checkpoint.stem)

@@ -21,15 +21,6 @@ def ancestors(graph: GraphProto, tensors: Iterable[str]) -> list[NodeProto]:
     return found[::-1]
 
 
-def body(graph: GraphProto) -> list[NodeProto]:
-    """The layers with weights and all that feeds them. The rest is decoding, which keeps its precision."""
-    stored = {tensor.name for tensor in graph.initializer}
-    weighted = (
-        node for node in graph.node if node.op_type == "Conv" or (node.op_type in PRODUCTS and node.input[1] in stored)
-    )
-    return ancestors(graph, [node.output[0] for node in weighted])
-
-
 def consumers(nodes: Iterable[NodeProto]) -> dict[str, list[NodeProto]]:
     readers = defaultdict(list)
     for node in nodes:
@@ -40,6 +31,10 @@ def consumers(nodes: Iterable[NodeProto]) -> dict[str, list[NodeProto]]:
 
 def constants(graph: GraphProto) -> dict[str, np.ndarray]:
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+
+
+def constant(graph: GraphProto, name: str) -> np.ndarray:
+    return next(numpy_helper.to_array(tensor) for tensor in graph.initializer if tensor.name == name)
 
 
 def attribute(node: NodeProto, name: str, default: Any = None) -> Any:

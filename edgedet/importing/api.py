@@ -8,20 +8,23 @@ import numpy as np
 import onnx
 
 from edgedet import catalog
+from edgedet.backends.base import Candidates
+from edgedet.backends.onnxruntime.cpu import OnnxRuntimeRunner
+from edgedet.backends.onnxruntime.session import open_session
 from edgedet.data.images import find_images
 from edgedet.errors import CheckFailedError, EdgedetError
 from edgedet.files import write_whole
-from edgedet.graph import foreign, structure
-from edgedet.graph.onnx_file import OnnxModel, is_own, read_proto
-from edgedet.graph.session import open_session
+from edgedet.graph import structure
+from edgedet.graph.decoding import locate_decoding
+from edgedet.graph.onnx_file import OnnxModel, has_spec, read_proto
+from edgedet.importing import simplify
 from edgedet.importing.layouts import LAYOUTS
 from edgedet.importing.layouts.layout import Outputs, Reading
 from edgedet.importing.recognition import recognise
 from edgedet.importing.statements import NORMALISATIONS, Normalisation, read_classes, read_statements
 from edgedet.importing.wrapping import selection, wrap
-from edgedet.runtime.agreement import EXACT, Agreement, compare_detections
-from edgedet.runtime.frame import Candidates, read_frames
-from edgedet.runtime.onnx_backend import OnnxBackend
+from edgedet.inference.comparison import EXACT, Agreement, compare_detections
+from edgedet.inference.resize import read_frames
 from edgedet.sources import Form, locate
 from edgedet.spec import ModelSpec
 
@@ -54,15 +57,15 @@ def import_detector(
     """Each keyword overrides what the file states, and is needed where it states nothing."""
     source = locate(model)
     original = read_proto(source.path) if source.form is Form.ONNX else None
-    if original is None or is_own(original):
+    if original is None or has_spec(original):
         raise EdgedetError(f"{model} is edgedet's own, and needs no import. Give another tool's .onnx file.")
-    path, name = source.output(output, ".edgedet.onnx"), str(source.path)
+    name = str(source.path)
     stated = read_statements(original, source.path)
     if any(node.op_type == "NonMaxSuppression" for node in original.graph.node):
         raise EdgedetError(f"{name} has NMS in its graph, which edgedet does itself. Export it without NMS.")
-    fixed = foreign.with_fixed_shapes(original, catalog.parse_size(size) if size else None, name, stated.size_wh)
-    single = foreign.with_image_input_only(fixed, name)
-    plain = foreign.simplified(single, name)
+    fixed = simplify.with_fixed_shapes(original, catalog.parse_size(size) if size else None, name, stated.size_wh)
+    single = simplify.with_image_input_only(fixed, name)
+    plain = simplify.simplified(single, name)
     known = structure.shapes(plain)
     _, _, height, width = known[plain.graph.input[0].name]
     operators = {node.op_type for node in plain.graph.node}
@@ -94,11 +97,12 @@ def import_detector(
     fields = {"classes": names, "input_wh": (width, height), "resize": rule, "nms_iou": nms_iou, "anchors": ()}
     candidates = wrapped.graph.output[1].type.tensor_type.shape.dim[1].dim_value
     spec = ModelSpec.parse({"architecture": kind, "candidates": candidates, "trained": True, **fields}, "A setting")
-    imported = OnnxModel(wrapped, spec, name)
+    imported = OnnxModel(wrapped, spec, name, locate_decoding(wrapped.graph))
     onnx.checker.check_model(wrapped, full_check=True)
     photos = [*catalog.sample_photos(), *(find_images(images)[:_MOST_CHECK_IMAGES] if images else [])]
     check = _compare(imported, single, normalisation, reading, photos)
-    write_whole(path, imported.to_bytes())
+    with source.output(output, ".edgedet.onnx") as path:
+        write_whole(path, imported.to_bytes())
     return ImportResult(path, kind, spec.input_wh, spec.resize, normalisation, names, check)
 
 
@@ -106,15 +110,15 @@ def _compare(
     imported: OnnxModel, original: onnx.ModelProto, rule: Normalisation, reading: Reading, photos: Sequence[Path]
 ) -> Agreement:
     """The file as it came runs on pixels prepared in NumPy, and only its outputs are read the same way."""
-    spec, theirs = imported.spec, open_session(original.SerializeToString(), imported.source)
-    ours, pairs = OnnxBackend(imported), []
+    spec, theirs = imported.spec, open_session(original, imported.source)
+    ours, pairs = OnnxRuntimeRunner(imported), []
     select = None
     for frame in read_frames(photos, spec):
         tensor = ((frame[..., ::-1] - rule.mean) / rule.spread).transpose(0, 3, 1, 2).astype(np.float32)
         raw = {
             f"out{place}": each for place, each in enumerate(theirs.run(None, {original.graph.input[0].name: tensor}))
         }
-        select = select or open_session(selection(reading, raw, spec.candidates).SerializeToString(), imported.source)
+        select = select or open_session(selection(reading, raw, spec.candidates), imported.source)
         expected = Candidates(*(column[0] for column in select.run(None, raw)))
         _require_sense(expected, imported)
         pairs.append((expected, ours.run(frame)))
@@ -133,6 +137,6 @@ def _require_sense(found: Candidates, model: OnnxModel) -> None:
     for cause, applies in faults.items():
         if applies:
             raise CheckFailedError(
-                f"Read as {model.spec.architecture}, {model.source} makes no sense: {cause}. Check --layout and "
-                "--classes. edgedet does not import pose or segmentation models."
+                f"Read as {model.spec.architecture}, {model.source} makes no sense: {cause}",
+                "Check --layout and --classes. edgedet does not import pose or segmentation models.",
             )

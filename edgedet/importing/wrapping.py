@@ -6,10 +6,11 @@ from onnx import ModelProto, NodeProto, TensorProto
 
 from edgedet.graph import structure
 from edgedet.graph.assembly import fold_constants
-from edgedet.graph.onnx_file import INPUT, IR_VERSION, OPSET, OUTPUTS
+from edgedet.graph.onnx_file import IR_VERSION, OPSET
 from edgedet.graph.structure import make_node
 from edgedet.importing.layouts.layout import Reading
 from edgedet.importing.statements import Normalisation
+from edgedet.spec import INPUT, OUTPUTS
 
 _declare = onnx.helper.make_tensor_value_info
 _MOST_CANDIDATES = 300  # as many as Ultralytics keeps after NMS

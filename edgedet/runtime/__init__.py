@@ -1,1 +1,1 @@
-"""Running a model on images."""
+"""`Detector`, and detections in streams of frames."""

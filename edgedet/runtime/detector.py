@@ -1,97 +1,183 @@
 """The one way to run any model on an image."""
 
+import os
 import weakref
-from collections.abc import Generator, Iterable, Iterator
-from itertools import islice
-from pathlib import Path
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from edgedet.data.dataset import class_key
-from edgedet.data.images import ImageLike, as_bgr
+from edgedet.arguments import OnProgress, PathLike, Size, as_list, no_progress, require_number
+from edgedet.backends.base import Runner
+from edgedet.class_names import class_mask
+from edgedet.data.images import ImageLike
 from edgedet.detections import Detections
+from edgedet.engines.opening import open_model
+from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
-from edgedet.runtime.backend import Backend
-from edgedet.runtime.frame import DEFAULT_SCORE, resize_all, suppress
-from edgedet.runtime.loading import open_backend
-from edgedet.runtime.stream import FrameDetections, OnError, detect_in
-from edgedet.streams.finding import SourceLike, find_sources
+from edgedet.inference.pipeline import DEFAULT_SCORE, ImageSize, Pipeline
+from edgedet.sources import locate
+from edgedet.spec import Precision
+
+if TYPE_CHECKING:
+    from edgedet.runtime.stream import FrameDetections, OnError
+
+Classes = str | int | Iterable[str | int]
+
+_inherited: list[Pipeline] = []
+"""What a forked process got from its parent. Freeing it there would wait for threads that only the parent has."""
 
 
 class Detector:
     """Finds objects in images.
 
-    `model` is an engine, an ONNX file, a checkpoint or the name of shipped weights. Boxes scored below `score` are
-    dropped, as are those of classes not in `classes`.
-    `iou` is the overlap at which NMS merges boxes of one class; it defaults to the model's own.
-    `device` and `backend` default to the best present for that form of model. One Detector may be called from any
-    number of threads.
+    `model` is an engine, an ONNX file, a checkpoint, a `Model` or the name of shipped weights. An engine runs as it
+    is. Anything else becomes the fastest checked engine for this machine, which is built once and cached; `device`,
+    `backend`, `precision` and `size` override that choice.
+
+    Boxes that score below `score` are dropped, and so are those whose class is not in `classes`. `iou` is the overlap
+    at which NMS merges boxes of one class; it defaults to the model's own.
+
+    A Detector may be called from several threads, and may be pickled.
     """
 
     def __init__(
         self,
-        model: str | Path | Backend,
+        model: PathLike | Runner,
         *,
         score: float = DEFAULT_SCORE,
         iou: float | None = None,
-        classes: Iterable[str] | None = None,
+        classes: Classes | None = None,
         device: str | None = None,
         backend: str | None = None,
+        precision: Precision | None = None,
+        size: Size | None = None,
+        on_progress: OnProgress = no_progress,
     ) -> None:
-        for name, value in (("score", score), ("iou", iou)):
-            if value is not None and not 0 <= value <= 1:
-                raise EdgedetError(f"{name} must be between 0 and 1, not {value}.")
-        self._backend: Backend | None = model if isinstance(model, Backend) else open_backend(model, device, backend)
-        self.spec = self._backend.spec
-        if self.spec.foreign_inputs:
-            raise EdgedetError(
-                "This engine was built from a file that was not imported, so its outputs are unknown. "
-                "Run `edgedet import` on the ONNX file, and build the engine from what that writes."
-            )
+        _require_thresholds(score, iou)
+        self._opens_with: tuple[str, BuildRequest, str | None] | None = None
+        if isinstance(model, Runner):  # it stays its owner's to close
+            self._attach(model, lambda: None)
+        else:
+            request = BuildRequest(precision, device, size=size, on_progress=on_progress)
+            runner = open_model(model, request, backend).runner
+            self._attach(runner, runner.close)
+            again = BuildRequest(precision, device or (None if runner.gpu else "cpu"), size=size)
+            self._opens_with = (locate(model).absolute_name, again, backend)
         self.score, self.iou = score, self.spec.nms_iou if iou is None else iou
-        # A Detector that is dropped unclosed must not keep GPU memory. A backend that was lent stays its owner's.
-        self._free = weakref.finalize(self, (lambda: None) if model is self._backend else self._backend.close)
-        self._wanted = None if classes is None else _chosen(classes, self.spec.classes)
+        self._wanted = None if classes is None else class_mask(classes, self.classes)
+
+    def _attach(self, runner: Runner, close: Any) -> None:
+        self._process = os.getpid()
+        # A Detector that is dropped unclosed must not keep GPU memory.
+        self._free = weakref.finalize(self, _close_in, self._process, close)
+        self._pipeline: Pipeline | None = Pipeline(runner)
+        self.spec = self._pipeline.spec
+
+    @property
+    def pipeline(self) -> Pipeline:
+        if self._pipeline is None:
+            raise EdgedetError("This Detector is closed. Use it inside its `with` block, or make a new one.")
+        if self._process != os.getpid():
+            if self._pipeline.runner.gpu or not self._opens_with:
+                raise EdgedetError("This Detector cannot run in a forked process. Start processes with 'spawn'.")
+            _inherited.append(self._pipeline)
+            self._reopen()
+        return self._pipeline
+
+    @property
+    def backend(self) -> Runner:
+        """What runs the network. It has a `name`, a `version`, and `gpu`, which is None on the CPU."""
+        return self.pipeline.runner
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.spec.classes
 
     @property
-    def backend(self) -> Backend:
-        if self._backend is None:
-            raise EdgedetError("This Detector is closed. Use it inside its `with` block, or make a new one.")
-        return self._backend
+    def precision(self) -> Precision:
+        return self.spec.precision
 
-    def __call__(self, image: ImageLike) -> Detections:
-        """Take a path, a PIL image or a BGR uint8 array; give boxes in pixels of the upright image, best first."""
-        return self._detect([as_bgr(image)])[0]
+    @overload
+    def __call__(self, image: ImageLike, **thresholds: Any) -> Detections: ...
 
-    def each(self, images: Iterable[ImageLike]) -> Iterator[Detections]:
-        """The detections of each image in turn, filling the batches of an engine built with --batch."""
-        waiting = iter(images)
-        while batch := [as_bgr(image) for image in islice(waiting, self.spec.batch)]:
-            yield from self._detect(batch)
+    @overload
+    def __call__(self, image: list[ImageLike], **thresholds: Any) -> list[Detections]: ...
 
-    def stream(self, *sources: SourceLike, on_error: OnError | None = None) -> Generator[FrameDetections, None, None]:
-        """The detections of each image or frame of files, folders, patterns, cameras, URLs and GStreamer pipelines.
+    def __call__(  # type: ignore[misc]
+        self,
+        image: ImageLike | list[ImageLike],
+        *,
+        score: float | None = None,
+        iou: float | None = None,
+        classes: Classes | None = None,
+    ) -> Detections | list[Detections]:
+        """Detect in a path, a PIL image or a BGR array, or in a list of them. The keywords hold for this call only.
+
+        Boxes are in pixels of the upright image, best first.
+        """
+        if isinstance(image, list | tuple):
+            return list(self.each(image, score=score, iou=iou, classes=classes))
+        return self.detect_batch([image], None, score, iou, classes)[0]
+
+    def each(
+        self,
+        images: ImageLike | Iterable[ImageLike],
+        *,
+        score: float | None = None,
+        iou: float | None = None,
+        classes: Classes | None = None,
+    ) -> Iterator[Detections]:
+        """Yield each image's detections in turn. This fills batches, and shares a list between the cores."""
+        pipeline, (score, iou, wanted) = self.pipeline, self._thresholds(score, iou, classes)
+        is_one = not isinstance(images, Iterable) or isinstance(images, str) or getattr(images, "ndim", 4) < 4
+        return pipeline.each(
+            [images] if is_one else images,  # type: ignore[arg-type,list-item]
+            score,
+            lambda candidates, size: _only(pipeline.suppress(candidates, size, score, iou), wanted),
+        )
+
+    def detect_batch(
+        self,
+        images: Sequence[ImageLike],
+        sizes: Sequence[ImageSize] | None = None,
+        score: float | None = None,
+        iou: float | None = None,
+        classes: Classes | None = None,
+        laps: list[float] | None = None,
+    ) -> list[Detections]:
+        """`Pipeline.detect`, with this Detector's thresholds and classes as the defaults."""
+        score, iou, wanted = self._thresholds(score, iou, classes)
+        return [_only(each, wanted) for each in self.pipeline.detect(images, sizes, score, iou, laps)]
+
+    def _thresholds(
+        self, score: float | None, iou: float | None, classes: Classes | None
+    ) -> tuple[float, float, np.ndarray | None]:
+        _require_thresholds(score, iou)
+        wanted = self._wanted if classes is None else class_mask(classes, self.classes)
+        return self.score if score is None else score, self.iou if iou is None else iou, wanted
+
+    def parallel(self) -> AbstractContextManager[int]:
+        """Favour throughput over latency inside the block, and give the number of threads worth calling from."""
+        return self.backend.parallel()
+
+    def stream(self, *sources: Any, on_error: "OnError | None" = None) -> "Generator[FrameDetections, None, None]":
+        """Yield the detections of each image or frame of files, folders, patterns, cameras, URLs and pipelines.
 
         A source that fails is passed to `on_error`. Without one, the others are read first, and then it is raised.
         """
-        found = [source for given in sources for source in find_sources(given)]
-        return detect_in(found, self._detect, self.spec.batch, on_error)
+        from edgedet.runtime.stream import detect_in
+        from edgedet.streams.finding import find_sources
 
-    def _detect(self, batch: list[np.ndarray]) -> list[Detections]:
-        outputs = self.backend.run_batch(resize_all(batch, self.spec), self.score)
-        sizes = ((bgr.shape[1], bgr.shape[0]) for bgr in batch)
-        found = [
-            suppress(each, self.spec, size, self.score, self.iou) for each, size in zip(outputs, sizes, strict=True)
-        ]
-        return found if self._wanted is None else [each[self._wanted[each.class_ids]] for each in found]
+        found = [source for given in sources for each in as_list(given) for source in find_sources(each)]
+        return detect_in(found, self.detect_batch, self.spec.batch, on_error)
 
     def close(self) -> None:
+        if self._pipeline and self._process != os.getpid():
+            _inherited.append(self._pipeline)
         self._free()
-        self._backend = None
+        self._pipeline = None
 
     def __enter__(self) -> "Detector":
         return self
@@ -99,12 +185,34 @@ class Detector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __repr__(self) -> str:
+        return f"<Detector of {self.spec.architecture}: {self._pipeline.runner if self._pipeline else 'closed'}>"
 
-def _chosen(given: Iterable[str], classes: tuple[str, ...]) -> np.ndarray:
-    """A mask over `classes`. Text that is not itself a class's name is a list with commas."""
-    keys = list(map(class_key, classes))
-    texts = [given] if isinstance(given, str) else given
-    names = [name for text in texts for name in ([text] if class_key(text) in keys else text.split(","))]
-    if unknown := [name for name in names if class_key(name) not in keys]:
-        raise EdgedetError(f"The model has no class '{unknown[0]}'. It has: {', '.join(classes)}.")
-    return np.isin(keys, list(map(class_key, names)))
+    def __getstate__(self) -> dict[str, Any]:
+        if not self._opens_with:
+            raise EdgedetError("Only a Detector that was made from a file or a name can be pickled.")
+        return {name: value for name, value in vars(self).items() if name not in ("_pipeline", "_free")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._reopen()
+
+    def _reopen(self) -> None:
+        assert self._opens_with
+        runner = open_model(*self._opens_with).runner
+        self._attach(runner, runner.close)
+
+
+def _close_in(process: int, close: Any) -> None:
+    if process == os.getpid():
+        close()
+
+
+def _require_thresholds(score: float | None, iou: float | None) -> None:
+    for name, value in (("score", score), ("iou", iou)):
+        if value is not None:
+            require_number(value, name, 0, 1)
+
+
+def _only(found: Detections, wanted: np.ndarray | None) -> Detections:
+    return found if wanted is None else found[wanted[found.class_ids]]

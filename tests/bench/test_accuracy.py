@@ -1,11 +1,10 @@
 import json
 
-import numpy as np
 import pytest
 
 from edgedet import Detector, catalog
 from edgedet.data.reader import read_dataset
-from edgedet.metrics.voc import rank
+from edgedet.metrics.scoring import score
 from tests.support import PHOTOS, write
 
 
@@ -68,6 +67,5 @@ def test_results_that_do_not_fit_the_labels_are_refused(cli, squares, tmp_path, 
 @pytest.mark.parametrize("name", catalog.shipped_weights())
 def test_at_the_default_threshold_most_boxes_are_right(real_data, name):
     samples, detect = read_dataset(real_data / "voc2007-320").select(["val"])[:100], Detector(name)
-    rankings = rank(samples, [detect(sample.image) for sample in samples], detect.classes)
-    hits = np.concatenate([each.hits for each in rankings])
-    assert hits.mean() > 0.55 and hits.sum() > 0.45 * sum(each.objects.sum() for each in rankings)
+    at_default = score(samples, detect([sample.image for sample in samples]), threshold=detect.score).threshold
+    assert at_default.precision > 0.55 and at_default.recall > 0.45

@@ -3,9 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
+from edgedet.backends.base import Runner
 from edgedet.bench import measure
-from edgedet.runtime import timing
-from edgedet.runtime.backend import Backend
+from edgedet.inference import timing
+from edgedet.inference.pipeline import Pipeline
 from tests.support import PHOTOS, SHIPPED, blank, small_spec
 
 
@@ -17,12 +18,12 @@ def test_the_report_leads_with_the_whole_frame_and_says_what_it_leaves_out(cli):
     assert result["fps"] == pytest.approx(1000 / whole["mean"], abs=0.02)
     assert 0 < whole["p50"] <= whole["p90"] <= whole["p99"]
     assert "not capture, decoding" in result["timed"]
-    assert (result["device"], result["precision"], result["parameters"]) == ("cpu", "fp32", 7_392_446)
+    assert (result["device"], result["precision"], result["parameters"]) == ("cpu", "int8", 7_392_446)
     assert (result["paper"]["ms"], result["paper"]["hardware"]) == (10.7, "GTX 1080 Ti")
 
 
 def test_warm_up_is_left_out(monkeypatch):
-    class SlowAtFirst(Backend):
+    class SlowAtFirst(Runner):
         spec, now, costs = small_spec(), 0.0, itertools.chain([5.0, 1.0], itertools.repeat(0.002))
 
         def execute(self, inputs):
@@ -31,18 +32,20 @@ def test_warm_up_is_left_out(monkeypatch):
 
     backend = SlowAtFirst()
     monkeypatch.setattr(timing.time, "perf_counter", lambda: backend.now)
-    (times,) = timing.time_frames([backend], [blank()], 30)
+    (times,) = timing.time_in_turns([timing.frame_timer(backend, Pipeline(backend).detect, [blank()])], 30)
     np.testing.assert_allclose(times.stages_ms, [[0, 2, 0]] * 30, atol=1e-6)
 
 
-def test_bench_builds_what_is_missing_and_keys_it_by_the_calibration_images(cli, small_checkpoint, squares, tmp_path):
+def test_bench_builds_what_is_missing_and_keys_it_by_the_calibration_images(
+    cli, small_checkpoint, squares, empty_cache
+):
     for calib, engines in ((squares, 1), (squares, 1), (PHOTOS["cat"].parent, 2)):
         shown = cli("bench", small_checkpoint, "--int8", "--calib", calib, "--runs", 2, "--device", "cpu")
         assert "INT8" in shown.out and "UNTRAINED" in shown.out
-        assert len(list((tmp_path / ".cache").rglob("*.onnx"))) == engines
+        assert len(list(empty_cache.rglob("*.onnx"))) == engines
 
 
-@pytest.mark.footprint
+@pytest.mark.load_cost
 @pytest.mark.parametrize("backend", ["onnxruntime", None])
 @pytest.mark.parametrize("flags", [[], ["--int8"]], ids=["fp32", "int8"])
 def test_the_profile_credits_each_layer_with_its_work(cli, small_checkpoint, backend, flags):

@@ -12,6 +12,7 @@ import safetensors.numpy
 
 from edgedet.checkpoint import Checkpoint
 from edgedet.data.images import read_image
+from edgedet.demo import MODEL, run_demo
 from tests.support import PHOTOS, SHIPPED, Outcome, write
 
 WITHOUT_EXTRAS = """
@@ -32,7 +33,14 @@ def test_the_demo_runs_without_extras():
     best = {Path(each["source"]).stem: each["labels"][:1] for each in result["pictures"]}
     assert (best["cat"], best["astronaut"]) == (["cat"], ["person"])
     assert (read_image(Path("edgedet-demo/cat.jpg")) != read_image(PHOTOS["cat"])).any()
-    assert [each["paper"] and each["paper"]["ms"] for each in result["results"]] == [None, None, 10.7]
+    assert [each["paper"] and each["paper"]["ms"] for each in result["results"]] == [None, 10.7]
+    assert {each["precision"] for each in result["results"]} == {"int8"}
+
+
+def test_the_demo_replaces_no_file(tmp_path):
+    mine = [write(tmp_path / name, "mine") for name in ("cat.jpg", f"{MODEL}.onnx")]
+    assert tmp_path / "cat-2.jpg" in run_demo(tmp_path, runs=1).pictures
+    assert [path.read_text() for path in mine] == ["mine"] * 2
 
 
 def test_a_missing_extra_gives_the_install_command(small_checkpoint, squares, shipped_onnx, tmp_path):

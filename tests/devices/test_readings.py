@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgedet.backends.tensorrt.releases import TensorRT
 from edgedet.bench import measure
 from edgedet.devices import tegrastats
 from edgedet.devices.energy import Reading, summarise
-from edgedet.devices.tensorrt import TensorRT
 
 START = "RAM 1766/3956MB (lfb 96x4MB) SWAP 10/1978MB IRAM 0/252kB(lfb 252kB) CPU [5%@102,off,3%@204] EMC_FREQ 3%@1600"
 

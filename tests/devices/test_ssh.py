@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from edgedet import EdgedetError
+from edgedet.backends.tensorrt.plan import Plan
 from edgedet.devices.ssh import SshShell
 from edgedet.engines.build import build_engine
 from edgedet.engines.request import BuildRequest
-from edgedet.sidecar import Engine
 from tests.doubles.board import BOARDS
 from tests.doubles.plans import VERSIONS, read_plan
 from tests.support import PHOTOS
@@ -23,8 +23,8 @@ def test_every_jetpack_builds_checks_and_times_with_one_login_each(cli, board, q
     model_name, _, _, sm, release = BOARDS[name]
     board.become(name)
     built = cli("build-engine", quick_onnx, "--fp16", "--device", name, "--host", "board", "-o", OUTPUT, "--json").json
-    engine = Engine.read(OUTPUT)
-    settings, _ = read_plan(engine.plan)
+    engine = Plan.read(OUTPUT)
+    settings, _ = read_plan(engine.content)
     assert "detections agree" in built["checked_on_gpu"] and built["layer_precisions"] == {"fp16": 1, "fp32": 1}
     assert (engine.sidecar.runtime_version, engine.sidecar.sm, settings["workspace_mib"]) == (
         VERSIONS[release],
@@ -50,7 +50,7 @@ def test_bench_builds_once_and_reuses_the_timing_cache(cli, board, quick_onnx):
         shown = cli("bench", quick_onnx, "--host", "board", "--runs", 5)
         assert "Network alone" in shown.out and "Whole frame" not in shown.out
         assert ("Building" in shown.err) is was_built
-    cli("build-engine", quick_onnx, "--host", "board", "-o", OUTPUT)
+    cli("build-engine", quick_onnx, "--fp32", "--host", "board", "-o", OUTPUT)
     assert read_plan(OUTPUT.read_bytes())[0]["timings"] == "timed;"
     assert board.logins() == 3
 
@@ -106,7 +106,7 @@ def test_a_cut_connection_is_a_clear_error_and_stops_the_build(board, quick_onnx
             os.kill(int((board.folder / "client/pid").read_text()), signal.SIGKILL)
 
     with pytest.raises(EdgedetError, match="connection to board was lost"):
-        build_engine(quick_onnx, BuildRequest(host="board", on_progress=cut), OUTPUT)
+        build_engine(quick_onnx, BuildRequest("fp32", host="board", on_progress=cut), OUTPUT)
     assert board.leftovers() == [] and not OUTPUT.exists()
 
 

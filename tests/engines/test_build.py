@@ -24,7 +24,7 @@ def test_a_real_fp16_plan_is_left_as_tensorrt_wrote_it(cli, shipped_onnx, tmp_pa
     plan, sidecar = (tmp_path / "m.engine").read_bytes(), json.loads((tmp_path / "m.engine.json").read_text())
     assert plan == bytes(built[0]) and 10e6 < len(plan) < 25e6
     assert sidecar["plan_sha256"] == hashlib.sha256(plan).hexdigest()
-    assert (sidecar["format_version"], sidecar["spec"]["precision"]) == (1, "fp16")
+    assert (sidecar["format_version"], sidecar["spec"]["precision"]) == (2, "fp16")
     assert result["check"]["detections"] > 0
     assert cost_of(cli, "m.engine") == cost_of(cli, shipped_onnx) == cost_of(cli, SHIPPED)
 
@@ -44,7 +44,8 @@ def test_the_int8_engine_keeps_its_accuracy_on_real_photos(cli, real_data):
     check = built["check"]
     assert (check["measure"], check["images"]) == ("labels", 200) and check["drop_interval"][0] <= check["drop"]
     fp32, int8 = (
-        cli("eval", each, "--data", voc, "--metric", "voc", "--json").json["map"] for each in (model, built["path"])
+        cli("eval", *each, "--data", voc, "--metric", "voc", "--json").json["map"]
+        for each in ([model, "--fp32"], [built["path"]])
     )
     assert fp32 >= 0.6 and int8 > fp32 - 0.01
     assert cost_of(cli, built["path"]) == cost_of(cli, model)
@@ -55,7 +56,7 @@ def test_the_int8_engine_keeps_its_accuracy_on_real_photos(cli, real_data):
     [
         (["--int8"], ["--calib"]),
         (["--int8", "--calib", "nowhere"], ["nowhere"]),
-        (["--fp16", "--int8"], ["not both"]),
+        (["--fp16", "--int8"], ["only one"]),
         (["--fp16", "--device", "cpu"], ["--int8"]),
         (["--device", "tpu"], ["tpu", "cpu"]),
     ],
@@ -67,18 +68,16 @@ def test_a_request_that_cannot_be_met_writes_nothing(cli, shipped_onnx, flags, w
 
 
 @needs_rtx
-@pytest.mark.parametrize(
-    "flags", [[], ["--fp16"], ["--int8", "--calib", PHOTOS["cat"].parent]], ids=["fp32", "fp16", "int8"]
-)
+@pytest.mark.parametrize("flags", [["--fp32"], ["--fp16"], ["--int8"]], ids=["fp32", "fp16", "int8"])
 @pytest.mark.parametrize("model", [SHIPPED, "edgedet-n-voc", "fire-frd"])
 def test_real_plans_in_every_precision(cli, tmp_path, model, flags):
     result = cli("build-engine", model, *flags, "--device", "rtx", "--json").json
     sidecar = json.loads((tmp_path / f"{result['path']}.json").read_text())
-    assert sidecar["spec"]["precision"] == result["precision"] == (flags or ["--fp32"])[0][2:]
+    assert sidecar["spec"]["precision"] == result["precision"] == flags[0][2:]
     assert (tmp_path / result["path"]).stat().st_size > sidecar["cost"]["parameters"]
 
 
 @needs_rtx
 def test_a_real_plan_with_a_batch(cli):
-    result = cli("build-engine", "dualnet-512:size=128", "--batch", 4, "--device", "rtx", "--json").json
+    result = cli("build-engine", "dualnet-512:size=128", "--fp32", "--batch", 4, "--device", "rtx", "--json").json
     assert cli("info", result["path"], "--json").json["batch"] == 4

@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 from edgedet import Detector
-from edgedet.engines.standalone import builder
+from edgedet.backends.tensorrt.standalone import builder
 from tests.doubles.board import BOARDS, ROOT
 from tests.doubles.plans import read_plan
 from tests.importing.graphs import Yolov8, write_graph

@@ -11,7 +11,7 @@ from edgedet.checkpoint import Checkpoint
 from edgedet.data.images import read_image
 from edgedet.errors import has_extra
 from edgedet.export import from_torch
-from edgedet.export.shipping import compare_with_recording
+from edgedet.export.recording import compare_with_recording
 from edgedet.graph.onnx_file import opset_of
 from edgedet.graph.shipped import load_shipped
 from edgedet.nets.weights import from_checkpoint
@@ -46,7 +46,10 @@ def test_another_program_needs_only_what_the_file_says(shipped_onnx):
 @pytest.mark.parametrize("crop", [np.s_[:, :], np.s_[:220, :], np.s_[:, 60:330]], ids=["square", "wide", "tall"])
 def test_checkpoint_and_onnx_agree_on_any_shape_of_image(shipped_onnx, crop):
     bgr = read_image(PHOTOS["astronaut"])[crop]
-    expected, actual = (Detector(model, score=0.1)(bgr) for model in (CHECKPOINT, shipped_onnx))
+    expected, actual = (
+        Detector(model, score=0.1, backend=backend)(bgr)
+        for model, backend in ((CHECKPOINT, "pytorch"), (shipped_onnx, None))
+    )
     assert expected.labels == actual.labels != []
     np.testing.assert_allclose(actual.xyxy, expected.xyxy, atol=0.05)
     np.testing.assert_allclose(actual.scores, expected.scores, atol=1e-3)
@@ -95,7 +98,7 @@ def test_with_a_frame_size_the_graph_takes_whole_frames(cli):
     assert cli("export", "edgedet-n-voc", "--frame-size", "640x360", "-o", "camera.onnx").status == 0
     frame = cv2.resize(read_image(PHOTOS["astronaut"]), (640, 360))
     xyxy, _, _ = onnxruntime.InferenceSession("camera.onnx").run(None, {"image": frame[None]})
-    expected = Detector("edgedet-n-voc")(frame)[:1]
+    expected = Detector("edgedet-n-voc", precision="fp32")(frame)[:1]
     np.testing.assert_allclose(xyxy[0, :1].clip(0, [640, 360] * 2), expected.xyxy, atol=2)
     assert_same_boxes(Detector("camera.onnx")(frame)[:1], expected, pixels=2)
     assert cli("build-engine", "camera.onnx", "--int8", "--calib", PHOTOS["cat"].parent, "--device", "cpu").status == 0

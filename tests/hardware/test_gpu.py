@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from edgedet import Detector
+from edgedet.backends.onnxruntime.gpu import has_cuda_provider
 from edgedet.devices.cuda import gpu_present
 from edgedet.doctor import diagnose
-from edgedet.runtime.onnx_gpu_backend import has_cuda_provider
 from tests.support import PHOTOS, SHIPPED, assert_same_boxes
 
 HOST = os.environ.get("EDGEDET_TEST_HOST")
@@ -38,5 +38,7 @@ def test_the_other_backends_agree_with_the_cpu(backend):
     if not (torch.cuda.is_available() if backend == "pytorch" else has_cuda_provider()):
         pytest.skip(f"{backend} is not installed with GPU support")
     with Detector(SHIPPED, device="cuda", backend=backend) as detect:
-        assert_same_boxes(detect(PHOTOS["cat"])[:1], Detector(SHIPPED, device="cpu")(PHOTOS["cat"])[:1], pixels=2)
+        assert_same_boxes(
+            detect(PHOTOS["cat"])[:1], Detector(SHIPPED, device="cpu", precision="fp32")(PHOTOS["cat"])[:1], pixels=2
+        )
         assert detect.backend.gpu and detect.backend.last_gpu_ms() > 0

@@ -14,20 +14,24 @@ from onnx.reference import ReferenceEvaluator
 from onnx.version_converter import convert_version
 from torchvision.ops import batched_nms
 
-from edgedet import Detector, EdgedetError
+from edgedet import Detector, EdgedetError, boxes
+from edgedet.backends.base import Candidates
+from edgedet.backends.cpu_int8 import cpu_dialect
+from edgedet.backends.onnxruntime.cpu import OnnxRuntimeRunner
+from edgedet.backends.openvino.byte_copies import copy_as_uint8
+from edgedet.backends.openvino.runner import OpenVinoRunner
+from edgedet.backends.openvino.splits import remove_rejoined_splits
+from edgedet.backends.tensorrt.int8 import DIALECT
+from edgedet.backends.tensorrt.lowering import portability_faults
+from edgedet.backends.tensorrt.releases import TensorRT
 from edgedet.devices.profiles import profiles
-from edgedet.devices.tensorrt import TensorRT
-from edgedet.engines import int8
-from edgedet.engines.calibration_set import CalibrationSet
-from edgedet.engines.lowering import portability_faults
 from edgedet.errors import has_extra
 from edgedet.graph import fp16, structure
-from edgedet.graph.cpu_bytes import on_plain_bytes
-from edgedet.graph.cpu_splits import without_rejoined_splits
 from edgedet.graph.onnx_file import OnnxModel, opset_of
-from edgedet.runtime.frame import Candidates, resize, suppress
-from edgedet.runtime.onnx_backend import OnnxBackend
-from edgedet.runtime.openvino_backend import OpenVinoBackend
+from edgedet.inference.nms import suppress
+from edgedet.inference.resize import resize
+from edgedet.quantise.calibration_set import CalibrationSet
+from edgedet.quantise.int8 import calibrate
 from tests.importing import graphs
 from tests.importing.graphs import CLASSES, HEIGHT, ULTRALYTICS, WIDTH, write_graph
 from tests.support import PHOTOS, small_spec, write
@@ -36,6 +40,12 @@ KINDS = {"yolov5": graphs.Yolov5, "yolov8": graphs.Yolov8, "yolo26": graphs.Yolo
 SETTLED = ["--classes", ",".join(CLASSES), "--resize", "letterbox", "--normalise", "unit"]
 IMPORTED = Path("other.edgedet.onnx")
 MEAN, SPREAD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]
+CPU = cpu_dialect(seven_bits=False)
+
+
+def in_int8(model, dialect):
+    photos = list(PHOTOS.values())
+    return calibrate(model, CalibrationSet(photos, photos), dialect)["extremes"].plan(model, dialect).graph
 
 
 def write_as_its_tool_does(layout, **settings):
@@ -88,11 +98,8 @@ def test_decoding_stays_in_float_though_no_node_has_a_name(cli, layout):
         node.name = ""
     onnx.save(proto, "other.onnx")
     assert cli("import", "other.onnx").status == 0
-    model, photos = OnnxModel.read(IMPORTED), list(PHOTOS.values())
-    decisions = (
-        int8._calibrated(model, CalibrationSet(photos, photos), each)["extremes"] for each in (int8.CPU, int8.TENSORRT)
-    )
-    for lowered in (fp16.to_fp16(model), *(each.graph for each in decisions)):
+    model = OnnxModel.read(IMPORTED)
+    for lowered in (fp16.to_fp16(model), *(in_int8(model, each) for each in (CPU, DIALECT))):
         onnx.checker.check_model(lowered.proto, full_check=True)
         graph = lowered.proto.graph
         typed = onnx.shape_inference.infer_shapes(lowered.proto).graph.value_info
@@ -110,7 +117,10 @@ def test_it_takes_the_rest_of_the_road(cli, layout, squares):
     write_as_its_tool_does(layout)
     cli("import", "other.onnx", "--classes", "red,green,blue")
     engine = cli("build-engine", IMPORTED, "--int8", "--calib", squares, "--device", "cpu", "--json").json["path"]
-    assert 0 <= cli("eval", engine, "--data", squares, "--json").json["map"] <= 1
+    expected, actual = (Detector(each, score=0)(PHOTOS["cat"]) for each in (IMPORTED, engine))
+    assert actual.scores[0] == pytest.approx(expected.scores[0], abs=0.02)
+    assert boxes.iou(expected.xyxy[:1], actual.xyxy).max() > 0.9
+    assert cli("eval", engine, "--data", squares, "--json").json["precision"] == "int8"
     assert cli("info", engine, "--json").json["macs"] == cli("info", IMPORTED, "--json").json["macs"] > 1e5
     assert cli("build-engine", IMPORTED, "--batch", 2, "--device", "cpu").refused("--batch")
     for flags in [["--fp16"], ["--int8", "--calib", squares]] * has_extra("rtx"):
@@ -120,9 +130,9 @@ def test_it_takes_the_rest_of_the_road(cli, layout, squares):
 def test_the_rewrites_for_openvino_change_no_value(cli):
     write_as_its_tool_does("yolov8")
     cli("import", "other.onnx")
-    model, photos = OnnxModel.read(IMPORTED), list(PHOTOS.values())
-    before = int8._calibrated(model, CalibrationSet(photos, photos), int8.CPU)["extremes"].graph.proto
-    after = without_rejoined_splits(on_plain_bytes(before))
+    model = OnnxModel.read(IMPORTED)
+    before = in_int8(model, CPU).proto
+    after = remove_rejoined_splits(copy_as_uint8(before))
     old, new = (Counter(node.op_type for node in each.graph.node) for each in (before, after))
     assert old["QuantizeLinear"] - new["QuantizeLinear"] == 3  # after the split's two outputs, and the Concat
     assert (old["Split"], new["Split"], new["Pad"]) == (1, 0, 5)
@@ -138,8 +148,8 @@ def test_the_host_picks_the_boxes_that_the_graph_would(cli, layout):
     cli("import", "other.onnx")
     model = OnnxModel.read(IMPORTED)
     pixels = resize(cv2.imread(str(PHOTOS["cat"])), model.spec)
-    expected, host = OnnxBackend(model).run(pixels), OpenVinoBackend(model)
-    (found,) = host.run_batch(pixels, floor=expected.scores[7:9].mean())
+    expected, host = OnnxRuntimeRunner(model).run(pixels), OpenVinoRunner(model)
+    (found,) = host.run_batch(pixels, min_score=expected.scores[7:9].mean())
     for wanted, got in zip(expected, found, strict=True):
         np.testing.assert_allclose(got, wanted[:8], atol=1e-3)
     assert len(host.run(pixels).scores) == len(expected.scores)
@@ -197,6 +207,7 @@ def test_any_file_is_counted_timed_and_built_as_it_is(cli, with_gpu, layout):
     assert "Network alone" in cli("bench", built["path"], "--runs", 3).out
     with pytest.raises(EdgedetError, match="not imported"):
         Detector(built["path"])
+    assert cli("bundle", built["path"]).refused("not imported")
 
 
 def test_weights_are_read_from_the_files_own_folder_only(cli, tmp_path):

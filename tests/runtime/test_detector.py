@@ -8,8 +8,9 @@ from PIL import Image, ImageOps
 from torchvision.ops import batched_nms
 
 from edgedet import Detector, EdgedetError
-from edgedet.data.images import is_image
-from edgedet.runtime.frame import Candidates, suppress
+from edgedet.backends.base import Candidates
+from edgedet.data.images import is_image, to_8_bits
+from edgedet.inference.nms import suppress
 from tests.support import PHOTOS, SHIPPED, small_spec, write
 
 
@@ -74,7 +75,7 @@ def test_every_odd_image_gives_the_boxes_of_the_plain_upright_picture(detect, re
         with Image.open(path) as picture:
             upright = ImageOps.exif_transpose(picture)
         levels = np.asarray(upright)
-        plain = Image.fromarray((levels >> 8).astype(np.uint8)) if levels.itemsize > 1 else upright
+        plain = Image.fromarray(to_8_bits(levels)) if levels.itemsize > 1 else upright
         found, expected = (
             detect(write(tmp_path / "写真 é.jpg", path.read_bytes())),
             detect(np.asarray(plain.convert("RGBA"))[..., 2::-1]),

@@ -1,0 +1,1 @@
+"""OpenVINO: the fastest backend on an x86-64 CPU."""

@@ -1,0 +1,1 @@
+"""Resize, run and NMS; timing them; and comparing two models' results."""

@@ -1,0 +1,123 @@
+"""INT8 to an accuracy budget: calibrate, choose ranges by their effect, and keep in float only what must be."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+from edgedet import boxes
+from edgedet.arguments import OnProgress, no_progress
+from edgedet.backends.base import Dialect
+from edgedet.backends.registry import fastest_cpu_runner, reference_runner
+from edgedet.errors import CheckFailedError
+from edgedet.graph.int8_layers import tensors_of
+from edgedet.graph.onnx_file import OnnxModel
+from edgedet.inference.comparison import Agreement, require_like_fp32
+from edgedet.inference.resize import read_frames
+from edgedet.quantise.accuracy_check import AccuracyCheck, Int8Check
+from edgedet.quantise.calibration import Calibration, layers_for
+from edgedet.quantise.calibration_set import CalibrationSet
+from edgedet.quantise.ranges import candidate_ranges, measure_channels
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MAX_DROP = 0.5
+_IMAGES_FOR_RANGES, _IMAGES_FOR_RANKING = 24, 6
+_CANDIDATES_COMPARED = 100
+_IN_FLOAT = (1, 2, 4, 8, 16, 32)
+"""How many of the most sensitive layers to try in float, up to half of them. Beyond that INT8 has little to offer."""
+_ADVICE = "Calibrate on more images like those the model will see, allow more with --max-drop, or build with --fp32."
+
+
+def quantise_untrained(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> tuple[Calibration, Agreement]:
+    """Calibrate a model that has no accuracy to keep, and check only its raw outputs."""
+    calibration = calibrate(model, images, dialect)["extremes"]
+    return calibration, require_like_fp32(model, calibration.plan(model, dialect).graph, images.check, _ADVICE)
+
+
+def quantise(
+    model: OnnxModel,
+    images: CalibrationSet,
+    dialect: Dialect,
+    max_drop: float | None = None,
+    on_progress: OnProgress = no_progress,
+) -> tuple[Calibration, Int8Check]:
+    """Find a calibration that loses at most `max_drop` points of mAP. Raises CheckFailedError if there is none.
+
+    With no `max_drop` the aim is half a point, and the best try will do if its miss is within noise or unmeasured.
+    """
+    on_progress(None, f"Calibrating on {len(images.calibrate)} images")
+    options = calibrate(model, images, dialect)
+    on_progress(None, "Choosing ranges by their effect")
+    error_of = _OutputError(model, images, _IMAGES_FOR_RANGES)
+    best, *others = sorted(options, key=lambda rule: error_of(options[rule].plan(model, dialect).graph))
+    measure = AccuracyCheck(model, images, DEFAULT_MAX_DROP if max_drop is None else max_drop)
+    within_noise: list[tuple[Calibration, Int8Check]] = []
+
+    def tries() -> Iterator[tuple[str, Calibration, tuple[str, ...]]]:
+        yield best, options[best], ()
+        if within_noise:  # a float layer can cost a quarter of the speed, and other ranges cost none
+            yield from ((rule, options[rule], ()) for rule in others)
+        yield from ((best, *each) for each in _with_more_in_float(model, options[best], dialect, images, on_progress))
+
+    for rule, calibration, in_float in tries():
+        on_progress(None, f"Checking on {len(images.check)} other images, with {len(in_float)} more layers in float")
+        graph = calibration.plan(model, dialect).graph
+        runner = fastest_cpu_runner(graph) if dialect.for_cpu else reference_runner(graph)
+        check = measure(runner).replace(range_rule=rule, kept_in_float=in_float)
+        if check.verdict == "unmeasured" and max_drop is not None:
+            raise CheckFailedError(f"--max-drop cannot be checked: {check}", "Give --calib more images.")
+        if check.verdict in ("met", "unmeasured"):
+            return calibration, check
+        if check.verdict == "within noise":
+            within_noise.append((calibration, check))
+    closest = min(within_noise, key=lambda each: each[1].drop or 0, default=(calibration, check))
+    if not within_noise or max_drop is not None:
+        raise CheckFailedError(f"{model.source} cannot keep its accuracy in INT8: {closest[1]}", _ADVICE)
+    log.warning("The drop is over the budget, but by less than these images can tell. More of them would settle it.")
+    return closest
+
+
+def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dict[str, Calibration]:
+    """Measure the model's activations, and give a calibration for each rule of choosing ranges."""
+    layers = layers_for(model, dialect)
+    channels = measure_channels(model, tensors_of(layers), read_frames(images.calibrate, model.spec))
+    rules = {"extremes": {name: each.extremes for name, each in channels.items()}}
+    if model.spec.trained:
+        rules = candidate_ranges(model, rules["extremes"], read_frames(images.calibrate, model.spec), dialect.levels)
+    # Pixels are already 8 bits.
+    pixels = [name for layer in layers if layer.reads_pixels for name in layer.inputs]
+    exact = {name: (0.0, 255.0) for name in pixels if channels[name].low.min() >= 0 and channels[name].high.max() > 8}
+    means = {name: each.mean for name, each in channels.items()}
+    return {rule: Calibration(ranges | exact, means) for rule, ranges in rules.items()}
+
+
+def _with_more_in_float(
+    model: OnnxModel, calibration: Calibration, dialect: Dialect, images: CalibrationSet, on_progress: OnProgress
+) -> Iterator[tuple[Calibration, tuple[str, ...]]]:
+    """Yield calibrations that keep more and more of the most sensitive layers in float, with those layers' names."""
+    error_of, errors = _OutputError(model, images, _IMAGES_FOR_RANKING), {}
+    convs = [layer for layer in layers_for(model, dialect) if layer.node.op_type == "Conv"]
+    for done, layer in enumerate(convs):
+        on_progress(done / len(convs), "Ranking layers by sensitivity")
+        errors[layer.output] = error_of(calibration.plan(model, dialect, [layer]).graph)
+    ranked = sorted(convs, key=lambda layer: -errors[layer.output])
+    for worst in (ranked[:count] for count in _IN_FLOAT if count <= len(convs) / 2):
+        outputs, names = zip(*((layer.output, layer.node.name) for layer in worst), strict=True)
+        yield replace(calibration, in_float=outputs), names
+
+
+class _OutputError:
+    """How far FP32's best candidates move, in score and in place. Unlike mAP it is smooth, so few images will do."""
+
+    def __init__(self, model: OnnxModel, images: CalibrationSet, count: int) -> None:
+        self._frames = list(read_frames(images.calibrate[:count], model.spec))
+        self._expected = list(map(reference_runner(model).run, self._frames))
+
+    def __call__(self, graph: OnnxModel) -> float:
+        total = 0.0
+        for expected, actual in zip(self._expected, map(reference_runner(graph).run, self._frames), strict=True):
+            xyxy, scores, class_ids = (column[:_CANDIDATES_COMPARED] for column in expected)
+            overlaps = boxes.iou(xyxy, actual.xyxy) * (class_ids[:, None] == actual.class_ids)
+            errors = (actual.scores - scores[:, None]) ** 2 + (scores[:, None] * (1 - overlaps)) ** 2
+            total += errors.min(axis=1).sum()
+        return total
