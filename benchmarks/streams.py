@@ -13,11 +13,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from edgedet.graph.session import usable_cores
+from edgedet.runtime.timing import time_frames
 
 from edgedet import Detector
-from edgedet.graph.session import usable_cores
 from edgedet.outputs.pictures import PictureWriter
-from edgedet.runtime.timing import time_frames
 from edgedet.streams.finding import find_sources
 
 FPS, SLOWED_BY_S, BITS = 30, 0.1, 16

@@ -1,6 +1,9 @@
 """What a backend offers: a `Backend` builds engines for one device, and a `Runner` runs one of them."""
 
+import ctypes
+import os
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -28,6 +31,17 @@ LargestWeight = Callable[["NodeProto", np.ndarray], int]
 """Given a convolution and its weights, the largest integer that a weight may become."""
 
 _COUNTING = threading.Lock()
+_runners: "weakref.WeakSet[Runner]" = weakref.WeakSet()
+
+
+def _never_free_runners() -> None:
+    """Keep a forked process from freeing its parent's runners. That would wait for threads that it does not have."""
+    for runner in _runners:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(runner))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_never_free_runners)
 
 
 class Candidates(NamedTuple):
@@ -70,6 +84,10 @@ class Runner(ABC):
     """How many calls it can run at once inside `parallel`."""
     in_parallel = 0
     """How many `parallel` blocks are open."""
+
+    def __new__(cls, *_: Any, **__: Any) -> "Runner":
+        _runners.add(runner := super().__new__(cls))
+        return runner
 
     @abstractmethod
     def execute(self, inputs: Tensors) -> Tensors:

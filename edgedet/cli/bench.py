@@ -37,19 +37,19 @@ def bench(
     from edgedet.bench.regression import regressions
     from edgedet.bench.table import render
     from edgedet.engines.request import BuildRequest
-    from edgedet.reports.runs import check_destinations, read_report, write_report
+    from edgedet.reports.runs import read_report, reserving, write_report
 
-    check_destinations(reports or [], [baseline] if baseline else [])
     earlier = read_report(baseline) if baseline else None
-    with progress_bar("Building") as on_progress:
+    inputs = [baseline, data, images, calib, *models]
+    with reserving(reports or [], inputs=inputs), progress_bar("Building") as on_progress:
         request = BuildRequest(
             options.precision(fp32, fp16, int8), device, calib, host, batch, dla, on_progress, max_drop, size
         )
         report = benchmark(models, request, backend=backend, images=images, data=data, runs=runs, profile=profile)
+        write_report(report, reports or [])
     if as_json:
         print_json(report)
     else:
         out.print(render(report))
-    write_report(report, reports or [])
     if earlier and (found := regressions(report, earlier, max_slowdown, baseline)):
         raise EdgedetError("\n".join([f"A regression against {baseline}:", *found]))

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from edgedet.cli import options
 from edgedet.cli.console import print_json, print_table, progress_bar, say
+from edgedet.cli.data import LabelLayout
 from edgedet.errors import EdgedetError
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def evaluate(
     model: Annotated[str | None, Argument(metavar="[MODEL]", help="A model in any form.")] = None,
     predictions: Annotated[Path | None, Option(help="Score these VOC, COCO or KITTI results instead.")] = None,
     images: options.ImageFolder = None,
+    label_layout: LabelLayout = None,
     classes: Annotated[str | None, Option(metavar="A,B", help="Score only these classes.")] = None,
     split: Annotated[str | None, Option(help="Default: test, else val, else all.")] = None,
     metric: Annotated[Metric | None, Option(help="Default: that of the labels' own benchmark.")] = None,
@@ -52,34 +54,31 @@ def evaluate(
     from edgedet.reports import evaluation
     from edgedet.runtime.detector import Detector
 
-    if report:
-        evaluation.check_destination(report)
-    dataset = read_usable_dataset(data, images, labels_optional=bool(save_results))
+    dataset = read_usable_dataset(data, images, labels_optional=bool(save_results), layout=label_layout)
     chosen = metric.value if metric else default_metric(dataset.samples)
-    if save_results:
-        result_files.check_destination(save_results, chosen)
-    if predictions:
-        results = read_results(predictions, dataset, split)
-    else:
-        precision = options.precision(fp32, fp16, int8)
-        with (
-            progress_bar("Building") as building,
-            progress_bar("Detecting") as detecting,
-            Detector(
-                str(model), device=device, backend=backend, precision=precision, size=size, on_progress=building
-            ) as detector,
-        ):
-            results = accuracy.detect_all(detector, dataset, split, detecting, classes)
-        if save_results:
-            result_files.write_results(save_results, results, dataset, chosen, detector.spec.category_ids)
-    if any(sample.labels for sample in results.samples) or not save_results:
-        _show(scores := accuracy.score_results(results, dataset, metric and metric.value, iou, classes), as_json)
-        if report:
-            evaluation.write_evaluation(report, f"{model or predictions} on {data}", results, scores)
-    elif as_json:
-        print_json({"metric": chosen, "map": None, "per_class": {}, "images": len(results.samples)})
-    else:
-        say(f"Wrote {save_results}. The {len(results.samples)} images have no labels, so nothing was scored.")
+    with evaluation.reserving(report, inputs=[data, predictions, model]), result_files.reserving(save_results, chosen):
+        if predictions:
+            results = read_results(predictions, dataset, split)
+        else:
+            precision = options.precision(fp32, fp16, int8)
+            with (
+                progress_bar("Building") as building,
+                progress_bar("Detecting") as detecting,
+                Detector(
+                    str(model), device=device, backend=backend, precision=precision, size=size, on_progress=building
+                ) as detector,
+            ):
+                results = accuracy.detect_all(detector, dataset, split, detecting, classes)
+            if save_results:
+                result_files.write_results(save_results, results, dataset, chosen, detector.spec.category_ids)
+        if any(sample.labels for sample in results.samples) or not save_results:
+            _show(scores := accuracy.score_results(results, dataset, metric and metric.value, iou, classes), as_json)
+            if report:
+                evaluation.write_evaluation(report, f"{model or predictions} on {data}", results, scores)
+        elif as_json:
+            print_json({"metric": chosen, "map": None, "per_class": {}, "images": len(results.samples)})
+        else:
+            say(f"Wrote {save_results}. The {len(results.samples)} images have no labels, so nothing was scored.")
 
 
 def _show(result: "Evaluation", as_json: bool) -> None:

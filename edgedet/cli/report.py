@@ -16,11 +16,11 @@ def report(
 ) -> None:
     """Merge saved benchmarks, such as those of several boards, into one page or table."""
     from edgedet.bench.table import render
-    from edgedet.reports.runs import check_destinations, merge, read_report, write_report
+    from edgedet.reports.runs import merge, read_report, reserving, write_report
 
-    check_destinations(outputs or [], runs)
-    merged = merge(list(map(read_report, runs)))
-    write_report(merged, outputs or [])
+    with reserving(outputs or [], inputs=runs, named_with_o=True):
+        merged = merge(list(map(read_report, runs)))
+        write_report(merged, outputs or [])
     if as_json:
         print_json(merged)
     elif outputs:

@@ -25,9 +25,6 @@ if TYPE_CHECKING:
 
 Classes = str | int | Iterable[str | int]
 
-_inherited: list[Pipeline] = []
-"""What a forked process got from its parent. Freeing it there would wait for threads that only the parent has."""
-
 
 class Detector:
     """Finds objects in images.
@@ -82,7 +79,6 @@ class Detector:
         if self._process != os.getpid():
             if self._pipeline.runner.gpu or not self._opens_with:
                 raise EdgedetError("This Detector cannot run in a forked process. Start processes with 'spawn'.")
-            _inherited.append(self._pipeline)
             self._reopen()
         return self._pipeline
 
@@ -174,8 +170,6 @@ class Detector:
         return detect_in(found, self.detect_batch, self.spec.batch, on_error)
 
     def close(self) -> None:
-        if self._pipeline and self._process != os.getpid():
-            _inherited.append(self._pipeline)
         self._free()
         self._pipeline = None
 
@@ -204,7 +198,7 @@ class Detector:
 
 
 def _close_in(process: int, close: Any) -> None:
-    if process == os.getpid():
+    if process == os.getpid():  # a forked process must leave its parent's GPU alone
         close()
 
 

@@ -3,6 +3,7 @@
 import pytest
 import timm
 import torch
+from edgedet.runtime.agreement import EXACT
 
 from edgedet import EdgedetError, catalog
 from edgedet.bench.info import describe
@@ -15,7 +16,6 @@ from edgedet.export.from_torch import compare_with_network, convert
 from edgedet.graph.cost import count_cost
 from edgedet.nets.registry import create_network
 from edgedet.nets.weights import untrained_network
-from edgedet.runtime.agreement import EXACT
 from edgedet.train.batches import Batch, Targets
 from edgedet.train.hardware import Hardware
 from edgedet.train.recipe import Recipe

@@ -14,13 +14,13 @@ import pytest
 import safetensors.numpy
 import timm
 import torch
+from edgedet.runtime.torch_backend import TorchBackend
 
 from edgedet import Detector, EdgedetError
 from edgedet.checkpoint import Checkpoint, read_tensors
 from edgedet.files import reserved_folder
 from edgedet.nets.registry import create_network
 from edgedet.nets.weights import to_checkpoint
-from edgedet.runtime.torch_backend import TorchBackend
 from edgedet.train import losses
 from edgedet.train.folder import RunFolder
 from edgedet.train.hardware import gpu_dtype
