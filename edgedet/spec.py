@@ -83,7 +83,7 @@ class ModelSpec(StoredRecord):
     input_wh: tuple[PositiveInt, PositiveInt]
     network_wh: tuple[PositiveInt, PositiveInt] | None = None
     """Where the graph resizes its input itself, the size that it resizes to."""
-    resize: Literal["stretch", "stretch-smooth", "letterbox"] = "stretch"
+    resize: Literal["stretch", "stretch-smooth", "letterbox", "letterbox-corner"] = "stretch"
     anchors: AnchorShapes
     """Per feature map, each anchor's width and height as fractions of the input's."""
     offset_steps: tuple[PositiveFloat, PositiveFloat] = (0.1, 0.2)
@@ -96,6 +96,8 @@ class ModelSpec(StoredRecord):
     """Hashes of a few training labels, so that `eval` can tell when it is given training images."""
     precision: Precision = "fp32"
     batch: PositiveInt = 1
+    batchable: bool = False
+    """Whether an imported graph gave the same boxes when it was rewritten for a batch."""
 
     @classmethod
     def from_format_1(cls, fields: dict[str, Any]) -> dict[str, Any]:

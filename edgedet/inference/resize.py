@@ -38,10 +38,12 @@ def resize_all(
 
 def placement(rule: str, input_wh: tuple[int, int], image_wh: tuple[int, int]) -> tuple[int, int, int, int]:
     """The left, top, width and height of an image inside the input."""
-    if rule != "letterbox":
+    if not rule.startswith("letterbox"):
         return 0, 0, *input_wh
     scale = min(input_wh[0] / image_wh[0], input_wh[1] / image_wh[1])
     width, height = (max(1, round(side * scale)) for side in image_wh)
+    if rule == "letterbox-corner":
+        return 0, 0, width, height
     return (input_wh[0] - width) // 2, (input_wh[1] - height) // 2, width, height
 
 
