@@ -1,0 +1,1 @@
+"""Following objects from frame to frame, and counting them at lines and in zones."""
