@@ -4,7 +4,7 @@ import io
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,6 +66,12 @@ def read_image(path: str | Path) -> np.ndarray:
 
 def read_size(path: Path) -> tuple[int, int]:
     """Upright width and height, from the header alone."""
+    with suppress(OSError, ValueError, KeyError), io.FileIO(path) as file:  # Pillow, below, says what is wrong
+        head = file.read(4096)
+        if head.startswith(b"\xff\xd8") and b"Exif" not in head and b"tiff:Orientation" not in head:
+            height, width, *_ = simplejpeg.decode_jpeg_header(head)  # 5 times as fast; raises on a longer header
+            require_size(path, width, height)
+            return width, height
     with _opened(path, path) as picture:
         return _upright_size(picture)
 
