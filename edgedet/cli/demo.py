@@ -5,7 +5,7 @@ from typer import Option
 
 from edgedet.cli import options
 from edgedet.cli.console import out, print_json, progress_bar, say
-from edgedet.cli.predict import summary
+from edgedet.cli.predict_report import summary
 
 
 def demo(

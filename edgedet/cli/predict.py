@@ -1,108 +1,105 @@
-import signal
-import time
-from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from edgedet.cli import options
-from edgedet.cli.console import note, print_error, print_json, say
+from edgedet.cli.console import print_error, progress_bar
+from edgedet.cli.interrupts import Interrupts
 from edgedet.errors import EdgedetError
 
-if TYPE_CHECKING:
-    from edgedet.detections import Detections
-    from edgedet.runtime.stream import FrameDetections
-
 _SOURCES = "Images, videos, folders, patterns, a camera's number, URLs or GStreamer pipelines."
+_LINE = "Count the objects that cross this line, in pixels. May be repeated."
+_ZONE = "Count the objects inside these corners, and time their stay. May be repeated."
 
 
 def predict(
     model: options.Model,
     sources: Annotated[list[str], Argument(metavar="SOURCE...", help=_SOURCES)],
     score: Annotated[float, Option(help="The lowest score to keep.")] = 0.25,
-    classes: Annotated[list[str] | None, Option("--classes", "--class", help="Keep only these: person,car.")] = None,
+    classes: Annotated[
+        list[str] | None, Option("--classes", "--class", metavar="A,B", help="Keep only these classes.")
+    ] = None,
     iou: Annotated[float | None, Option(help="The overlap at which NMS merges boxes. Default: the model's.")] = None,
+    track: Annotated[bool, Option("--track", help="Give each object an id that lasts through the video.")] = False,
+    lines: Annotated[list[str] | None, Option("--line", metavar="X1,Y1,X2,Y2", help=_LINE)] = None,
+    zones: Annotated[list[str] | None, Option("--zone", metavar="X,Y,X,Y,X,Y...", help=_ZONE)] = None,
+    counts: Annotated[Path | None, Option(metavar="FILE.json", help="Write the totals of lines and zones.")] = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Write pictures and videos with boxes drawn.")] = None,
     show: Annotated[bool, Option("--show", help="Open a live window; Q ends it.")] = False,
-    coco: Annotated[Path | None, Option(metavar="FILE.json", help="Write the results as a COCO file.")] = None,
-    yolo: Annotated[Path | None, Option(metavar="DIR", help="Write the results as YOLO labels.")] = None,
+    coco: Annotated[Path | None, Option(metavar="FILE.json", help="Write the results as a COCO set.")] = None,
+    yolo: Annotated[Path | None, Option(metavar="DIR", help="Write the results as a YOLO set.")] = None,
+    every: Annotated[
+        float | None, Option(metavar="SECONDS", help="Give --coco and --yolo one frame this often, and not all.")
+    ] = None,
+    retry: Annotated[str, Option(metavar="N|forever", help="How often to try a lost stream again.")] = "5",
+    fp32: options.Fp32 = False,
+    fp16: options.Fp16 = False,
+    int8: options.Int8 = False,
+    size: options.InputSize = None,
     device: options.Device = None,
     backend: options.Backend = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find objects in images, videos and live streams."""
-    from edgedet.engines.cache import backend_for
-    from edgedet.outputs.labels import CocoWriter, YoloWriter
-    from edgedet.outputs.pictures import PictureWriter
-    from edgedet.outputs.window import Window
-    from edgedet.runtime.detector import Detector
+    """Find, track and count objects in images and video.
 
+    Example: edgedet predict edgedet-n-voc clip.mp4 --track --save drawn/
+    """
+    from edgedet.cli.predict_report import Printer
+    from edgedet.outputs.writers import Writers
+    from edgedet.runtime.detector import Detector
+    from edgedet.streams.source import Source
+
+    if "://" in model:  # not shown, as it may hold a password
+        raise EdgedetError("A URL stands where MODEL belongs. Give the model first: edgedet predict MODEL SOURCE...")
+    if counts and not (lines or zones):
+        raise EdgedetError("--counts needs a --line or a --zone to count at.")
     failures: list[EdgedetError] = []
 
     def report(error: EdgedetError) -> None:
         print_error(error)
         failures.append(error)
 
-    with ExitStack() as stack:
-        # `kill` and `docker stop` then finish the files, as Ctrl-C does.
-        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        runner = stack.enter_context(closing(backend_for(model, device, backend)))
-        detect = Detector(runner, score=score, iou=iou, classes=classes)
-        stream, tally = detect.stream(*sources, on_error=report), stack.enter_context(closing(_Tally()))
-        window = stack.enter_context(closing(Window())) if show else None
-        labels = [
-            stack.enter_context(closing(make(to, detect.classes)))
-            for make, to in ((CocoWriter, coco), (YoloWriter, yolo))
-            if to
-        ]
-        pictures = stack.enter_context(closing(PictureWriter(save))) if save else None
-        for found in stack.enter_context(closing(stream)):
-            saved = pictures.add(found) if pictures else None
-            for writer in labels:
-                writer.add(found)
-            tally.add(found, saved)
-            _print(found, saved, as_json)
-            if window:
-                window.add(found)
-                if not window.is_open:
-                    break
+    def end(source: Source) -> None:
+        with interrupts.held():
+            writers.end(source)
+        printer.end(source)
+
+    with Interrupts() as interrupts, ExitStack() as stack:
+        with progress_bar("Building") as on_progress:
+            detect = Detector(
+                model,
+                score=score,
+                iou=iou,
+                classes=classes,
+                device=device,
+                backend=backend,
+                precision=options.precision(fp32, fp16, int8),
+                size=size,
+                on_progress=on_progress,
+            )
+        stack.enter_context(detect)
+        frames = detect.stream(sources, track=track, lines=lines, zones=zones, retry=retry, on_error=report, on_end=end)
+        stack.enter_context(closing(frames))
+        printer = stack.enter_context(closing(Printer(as_json, stack.enter_context(progress_bar("Detecting")))))
+        window = None
+        if show:
+            from edgedet.outputs.window import Window
+
+            window = stack.enter_context(closing(Window()))
+        writers = Writers(detect.classes, save=save, coco=coco, yolo=yolo, counts=counts, every_s=every)
+        try:
+            for found in frames:
+                with interrupts.held():
+                    saved = writers.add(found)
+                printer.add(found, saved)
+                if window:
+                    window.add(found)
+                    if not window.is_open:
+                        break
+        finally:  # before anything else, since a camera may be slow to close and the terminal may be gone
+            with interrupts.held():
+                writers.close()
     if failures:
         raise Exit(1)
-
-
-def _print(found: "FrameDetections", saved: Path | None, as_json: bool) -> None:
-    if as_json:
-        place = {"frame": found.frame, "dropped": found.dropped} if found.origin.is_video else {}
-        print_json({"source": found.source, **place, **found.to_dict(), "saved": saved}, one_line=True)
-    elif found.origin.is_video:
-        say(f"{found.source}, frame {found.frame}: {summary(found)}")
-    else:
-        say(f"{found.source}: {summary(found)}{f'  -> {saved}' if saved else ''}")
-
-
-def summary(found: "Detections") -> str:
-    pairs = zip(found.labels, found.scores, strict=True)
-    return ", ".join(f"{label} {score:.2f}" for label, score in pairs) or "nothing"
-
-
-class _Tally:
-    """A last line for each video or stream."""
-
-    def __init__(self) -> None:
-        self._frames, self._began, self._lines = Counter[object](), dict[object, float](), dict[object, str]()
-
-    def add(self, found: "FrameDetections", saved: Path | None) -> None:
-        if (origin := found.origin).is_video:
-            seconds = time.perf_counter() - self._began.setdefault(origin, time.perf_counter())
-            rate = f" at {self._frames[origin] / seconds:.1f} FPS" if self._frames[origin] else ""
-            self._frames[origin] += 1
-            ending = f"  -> {saved}" if saved else ""
-            self._lines[origin] = (
-                f"{found.source}: {self._frames[origin]} frames{rate}, {found.dropped} dropped{ending}"
-            )
-
-    def close(self) -> None:
-        for line in self._lines.values():
-            note(line)

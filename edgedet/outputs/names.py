@@ -1,21 +1,41 @@
-"""File names that replace nothing: not an input, a namesake's output or an earlier run's."""
+"""File names that replace nothing: not an input, a namesake's output or another run's."""
 
 import itertools
-import os
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+
+from edgedet.files import writing
+
+_LONGEST_STEM_BYTES = 230  # leaves room for a number and a suffix
+
+
+def numbered(stem: str, start: int = 1) -> Iterator[str]:
+    """STEM, STEM-2, STEM-3 and so on."""
+    while len(stem.encode(errors="replace")) > _LONGEST_STEM_BYTES:
+        stem = stem[1:]
+    return (stem if count == 1 else f"{stem}-{count}" for count in itertools.count(start))
+
+
+def claim(path: Path) -> bool:
+    """Create an empty file, unless the name is taken. Of two processes, only one can succeed."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            return False
+    return True
 
 
 class Names:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._given = folder, set[str]()
-        self._counts = defaultdict[str, "itertools.count[int]"](lambda: itertools.count(1))
+        self._folder, self._tried = folder, Counter[str]()
 
     def new(self, stem: str, suffix: str) -> Path:
-        """STEM, or else STEM-2 and so on. A name is taken from now on, though its file may come later."""
-        while True:
-            count = next(self._counts[stem + suffix])
-            path = self._folder / f"{stem}{f'-{count}' if count > 1 else ''}{suffix}"
-            if path.name.casefold() not in self._given and not os.path.lexists(path):
-                self._given.add(path.name.casefold())
-                return path
+        """Claim the first free name."""
+        for name in numbered(stem, self._tried[stem + suffix] + 1):
+            self._tried[stem + suffix] += 1
+            if claim(path := self._folder / f"{name}{suffix}"):
+                break
+        return path

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from edgedet.arguments import OnProgress, PathLike, Size, as_list, no_progress, require_number
+from edgedet.arguments import OnProgress, PathLike, Size, no_progress, require_number
 from edgedet.backends.base import Runner
 from edgedet.class_names import class_mask
 from edgedet.data.images import ImageLike
@@ -21,7 +21,7 @@ from edgedet.sources import locate
 from edgedet.spec import Precision
 
 if TYPE_CHECKING:
-    from edgedet.runtime.stream import FrameDetections, OnError
+    from edgedet.runtime.frames import FrameDetections
 
 Classes = str | int | Iterable[str | int]
 
@@ -158,16 +158,19 @@ class Detector:
         """Favour throughput over latency inside the block, and give the number of threads worth calling from."""
         return self.backend.parallel()
 
-    def stream(self, *sources: Any, on_error: "OnError | None" = None) -> "Generator[FrameDetections, None, None]":
+    def stream(self, *sources: Any, **options: Any) -> "Generator[FrameDetections, None, None]":
         """Yield the detections of each image or frame of files, folders, patterns, cameras, URLs and pipelines.
 
-        A source that fails is passed to `on_error`. Without one, the others are read first, and then it is raised.
-        """
-        from edgedet.runtime.stream import detect_in
-        from edgedet.streams.finding import find_sources
+        Each argument is one source or a list. Files are read in order, and live sources all at once. The options:
 
-        found = [source for given in sources for each in as_list(given) for source in find_sources(each)]
-        return detect_in(found, self.detect_batch, self.spec.batch, on_error)
+        - `track=True` gives each frame `track_ids`. `lines` and `zones`, in pixels, also give `events` and `counts`.
+        - `retry` is how often a lost stream is tried again: a number, or "forever".
+        - `on_error` takes the error of a source that fails. Without it, that is raised after the others are read.
+        - `on_end` takes the `origin` of each video or stream after its last frame.
+        """
+        from edgedet.runtime.stream import stream
+
+        return stream(self, sources, **options)
 
     def close(self) -> None:
         self._free()

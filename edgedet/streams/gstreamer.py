@@ -2,84 +2,112 @@
 
 import os
 import re
+import select
 import shlex
 import shutil
+import signal
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
+from io import FileIO
 from typing import IO
 
-import cv2
 import numpy as np
 
 from edgedet.data.images import require_size
 from edgedet.errors import EdgedetError
-from edgedet.streams.source import Source, without_secrets
+from edgedet.streams.redaction import safe_pipeline, without_settings
+from edgedet.streams.source import SILENCE_S, ArrayPicture, Shot, Source, SourceLostError
+
+START_S = 30
 
 _PROGRAM = "gst-launch-1.0"
 _SINK = "edgedet_sink"
 _CAPS = re.compile(rf"{_SINK}\.GstPad:sink: caps = (.*)")
-_STOP_S = 3
+_WRONG = "WARNING: erroneous"
+_ERRORS = ("ERROR", _WRONG, "Error generated")  # a Jetson's camera prints the last, and then ends as if all were well
+_STOP_S, _USUAL_FPS = 3, 25
 
 
 class Pipeline(Source):
     stem = "pipeline"
 
     def __init__(self, description: str) -> None:
-        self.name = without_secrets(description)
         if not shutil.which(_PROGRAM):
             raise EdgedetError(f"A pipeline needs {_PROGRAM}: sudo apt install gstreamer1.0-tools")
         try:  # a pipeline written for OpenCV ends in an appsink
             self._words = shlex.split(re.sub(r"!\s*appsink\b[^!]*$", "", description))
-        except ValueError as error:
-            raise EdgedetError(f"The pipeline '{self.name}' has a quote that is not closed.") from error
+        except ValueError:
+            raise EdgedetError("The pipeline has a quote that is not closed.") from None
+        self.name = safe_pipeline(self._words)
         self._process: subprocess.Popen[str] | None = None
         self._size_wh = (0, 0)
 
-    def frames(self) -> Iterator[np.ndarray]:
+    def frames(self) -> Generator[Shot, None, None]:
         reading, writing = os.pipe()
-        # Four bytes a pixel, so that rows have no padding.
-        sink = f"! videoconvert ! video/x-raw,format=BGRx ! fdsink name={_SINK} fd={writing} sync=false"
-        with os.fdopen(reading, "rb") as pipe:
+        with FileIO(reading) as pipe:
             try:
-                self._process = process = subprocess.Popen(
-                    [_PROGRAM, "-v", "--", *self._words, *sink.split()],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    pass_fds=[writing],
-                    env={**os.environ, "LC_ALL": "C.UTF-8", "LANGUAGE": "C"},
-                    errors="replace",
-                    start_new_session=True,  # Ctrl-C is ours to act on
-                )
+                self._process = process = self._launch(writing)
             finally:
                 os.close(writing)
             described, errors, self._size_wh = threading.Event(), deque[str](maxlen=2), (0, 0)
             listener = threading.Thread(target=self._listen, args=(process.stdout, described, errors), daemon=True)
             listener.start()
             try:
-                described.wait()
-                width, height = self._size_wh
-                require_size(self.name, width, height)
-                while width and len(frame := pipe.read(width * height * 4)) == width * height * 4:
-                    if self._size_wh != (width, height):
-                        raise EdgedetError(f"The pipeline '{self.name}' changed its frame size.")
-                    yield cv2.cvtColor(np.frombuffer(frame, np.uint8).reshape(height, width, 4), cv2.COLOR_BGRA2BGR)
+                if not described.wait(START_S):
+                    raise self._failure(errors, f"it gave no frame in {START_S} s")
+                size_wh, count = self._size_wh, 0
+                require_size(self.name, *size_wh)
+                while size_wh[0] and (pixels := self._read(pipe, size_wh, errors, count)) is not None:
+                    if self._size_wh != size_wh:
+                        raise self._failure(errors, "its frame size changed")
+                    yield Shot(ArrayPicture(pixels), None if self.is_live else count / (self.fps or _USUAL_FPS))
+                    count += 1
                 listener.join()
-                if process.wait() or errors or not width:
-                    cause = without_secrets(" ".join(errors)) or "it gave no frame"
-                    raise EdgedetError(f"The pipeline '{self.name}' failed: {cause}")
+                if process.wait() or errors or not count:
+                    raise self._failure(errors, "it ended early" if count else "it gave no frame")
             finally:
                 pipe.close()
                 self.interrupt()
+
+    def _launch(self, descriptor: int) -> "subprocess.Popen[str]":
+        # Four bytes a pixel, so that rows have no padding.
+        sink = f"! videoconvert ! video/x-raw,format=BGRx ! fdsink name={_SINK} fd={descriptor} sync=false"
+        return subprocess.Popen(
+            [_PROGRAM, "-v", "--", *self._words, *sink.split()],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[descriptor],
+            env={**os.environ, "LC_ALL": "C.UTF-8", "LANGUAGE": "C"},
+            errors="replace",
+            start_new_session=True,  # Ctrl-C is ours to act on
+        )
+
+    def _read(self, pipe: FileIO, size_wh: tuple[int, int], errors: deque[str], count: int) -> np.ndarray | None:
+        """The next frame, or None at the end."""
+        pixels = np.empty((size_wh[1], size_wh[0], 4), np.uint8)
+        left, patience_s = pixels.data.cast("B"), max(SILENCE_S if count else START_S, 3 / (self.fps or 1))
+        while left:
+            if self.is_live and not select.select([pipe], [], [], patience_s)[0]:
+                raise self._failure(errors, f"it gave no frame in {patience_s:g} s")
+            if not (size := pipe.readinto(left)):
+                return None
+            left = left[size:]
+        return pixels
+
+    def _failure(self, errors: deque[str], otherwise: str) -> EdgedetError:
+        told = " ".join(errors)
+        cause = without_settings(told, self._words).rstrip(".") or otherwise
+        return (EdgedetError if _WRONG in told else SourceLostError)(f"The pipeline '{self.name}' failed: {cause}.")
 
     def _listen(self, output: IO[str], described: threading.Event, errors: deque[str]) -> None:
         with output:
             for line in output:
                 if line.startswith("Pipeline is live"):
                     self.is_live = True
-                elif line.startswith(("ERROR", "WARNING: erroneous")):
+                elif line.startswith(_ERRORS):
                     errors.append(line.strip())
                 elif (caps := _CAPS.search(line)) and "width" in caps[1]:
                     fields = dict(re.findall(r"(\w+)=\(\w+\)([\d/]+)", caps[1].replace("\\", "")))
@@ -90,8 +118,9 @@ class Pipeline(Source):
 
     def interrupt(self) -> None:
         if process := self._process:
-            process.terminate()
+            process.send_signal(signal.SIGINT)  # SIGTERM can leave a Jetson's camera stuck
             try:
                 process.wait(_STOP_S)
             except subprocess.TimeoutExpired:
                 process.kill()
+                process.wait()
