@@ -212,6 +212,8 @@ class Backend(ABC):
     """Whether even an FP32 model must be built before it runs. Such a build is slow, and is checked on the device."""
     runs_checkpoints: ClassVar[bool] = False
     """Whether it opens a checkpoint, in place of an ONNX model."""
+    saves_runners: ClassVar[bool] = False
+    """Whether it has `save_runner` and `load_runner`, which make a later start faster."""
     precisions: tuple[Precision, ...] = ("fp32",)
     fast_precisions: tuple[Precision, ...] = ()
     """Those that are faster than FP32 on this device, with the one to use by default first."""
@@ -253,6 +255,12 @@ class Backend(ABC):
     def mark_checked(self, engine: Any, runner: Runner, result: str) -> Engine:
         """Record in a compiled engine how it compared with its ONNX file when `runner` ran it."""
         return engine
+
+    def save_runner(self, runner: Runner) -> bytes:
+        raise NotImplementedError
+
+    def load_runner(self, path: Path) -> Runner:
+        raise NotImplementedError
 
     def facts(self, engine: Any) -> EngineFacts:
         return EngineFacts()

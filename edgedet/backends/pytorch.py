@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edgedet.backends.base import Backend, Candidates, Runner, Tensors
-from edgedet.backends.selection import select_anchored
+from edgedet.backends.selection import Selection
 from edgedet.devices.target import Target
 from edgedet.errors import EdgedetError, require_extra
 from edgedet.spec import INPUT, OUTPUTS
@@ -49,7 +49,7 @@ class TorchRunner(Runner):
 
         self.spec, self.version, self._torch = network.spec, str(torch.__version__), torch
         self._network, self._deployed = network, Deployed(network).eval()
-        self._device, self._anchors = network.anchors.device, network.anchors.cpu().numpy()
+        self._device, self._selection = network.anchors.device, Selection(network.spec, network.anchors.cpu().numpy())
         self.gpu = torch.cuda.get_device_name(self._device) if self._device.type == "cuda" else None
         self._events = [torch.cuda.Event(enable_timing=True) for _ in range(2 if self.gpu else 0)]
 
@@ -58,7 +58,7 @@ class TorchRunner(Runner):
 
     def candidates(self, pixels: np.ndarray, min_score: float) -> list[Candidates]:
         outputs = zip(*self._run(pixels, whole=False), strict=True)
-        return [select_anchored(each, min_score, self._anchors, self._network.spec) for each in outputs]
+        return [self._selection(each, min_score) for each in outputs]
 
     def _run(self, pixels: np.ndarray, *, whole: bool) -> list[np.ndarray]:
         for began in self._events[:1]:

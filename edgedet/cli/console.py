@@ -2,20 +2,37 @@
 
 import json
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
-
-from rich.console import Console
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from edgedet.data.text import printable
 
-# Markup stays off, so that a class or a path with [brackets] is printed as it is.
-out = Console(markup=False, emoji=False, highlight=False)
-messages = Console(stderr=True, markup=False, emoji=False, highlight=False)
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
 
 _LOG_EVERY_S = 30
+
+
+@cache
+def _console(*, stderr: bool) -> "Console":
+    """Made on first use, since most commands print only plain lines."""
+    from rich.console import Console
+
+    # Markup stays off, so that a class or a path with [brackets] is printed as it is.
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+class out:
+    """Standard output, for tables."""
+
+    @staticmethod
+    def print(table: Any) -> None:
+        _console(stderr=False).print(table)
 
 
 class MessageHandler(logging.Handler):
@@ -25,11 +42,14 @@ class MessageHandler(logging.Handler):
 
 def say(text: str) -> None:
     """One line of a result, never broken, so that a path in it can be copied."""
-    out.print(printable(text), soft_wrap=True)
+    print(printable(text), flush=True)
 
 
 def note(text: str, style: str | None = None) -> None:
-    messages.print(printable(text), style=style, soft_wrap=True)
+    if style or "rich.progress" in sys.modules:  # through rich, so that it does not break a progress bar
+        _console(stderr=True).print(printable(text), style=style, soft_wrap=True)
+    else:
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def print_error(error: Exception) -> None:
@@ -63,27 +83,14 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
 
     The bar shows from the first call until the share is 1, so it covers no password prompt and disturbs no timing.
     """
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-
-    columns = (
-        TextColumn(title),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.description}", markup=False),
-    )
-    bar = Progress(
-        *columns,
-        console=messages,
-        transient=True,
-        disable=not messages.is_terminal,
-        speed_estimate_period=300,
-        redirect_stdout=False,
-    )
+    bar: Progress | None = None
     logged_at = time.monotonic()
 
     def update(share: float | None, status: str = "") -> None:
-        nonlocal logged_at
+        nonlocal bar, logged_at
+        if bar is None and share == 1:
+            return
+        bar = bar or _new_bar(title)
         total = None if share is None else 1
         if bar.tasks and (share == 1 or bar.tasks[0].total != total):
             bar.remove_task(bar.task_ids[0])
@@ -97,9 +104,24 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
         if bar.disable and time.monotonic() - logged_at > _LOG_EVERY_S:
             logged_at, left = time.monotonic(), int(bar.tasks[0].time_remaining or 0)
             amount = "" if share is None else f" {share:.0%}, {left // 60}:{left % 60:02} left"
-            messages.print(f"{title}{amount}  {status}", soft_wrap=True)
+            note(f"{title}{amount}  {status}")
 
     try:
         yield update
     finally:
-        bar.live.stop()
+        if bar:
+            bar.live.stop()
+
+
+def _new_bar(title: str) -> "Progress":
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    status, console = TextColumn("{task.description}", markup=False), _console(stderr=True)
+    return Progress(
+        *(TextColumn(title), BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), status),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        speed_estimate_period=300,
+        redirect_stdout=False,
+    )

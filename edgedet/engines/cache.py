@@ -1,18 +1,17 @@
 """Keeps built engines, each under a key made of everything that shaped it."""
 
 import hashlib
-import logging
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from edgedet import catalog, files
-from edgedet.backends.base import Engine
 from edgedet.errors import EdgedetError
 
-log = logging.getLogger(__name__)
+Stored = TypeVar("Stored")
 
 LARGEST_CACHE_MB = 4000
 _PACKAGE = Path(__file__).parents[1]
@@ -25,22 +24,24 @@ def cache_key(settings: object, contents: Iterable[bytes]) -> str:
     return key.hexdigest()[:24]
 
 
-def cached(name: str, read: Callable[[Path], Engine], build: Callable[[], Engine]) -> tuple[Engine, Path | None]:
-    """Read the engine of this name, or build and store it. The path is None if it could not be stored."""
-    path = files.cache_folder() / "engines" / name
-    with suppress(OSError, EdgedetError):  # one that is missing or damaged is built again
-        engine = read(path)
+def find(name: str, read: Callable[[Path], Stored]) -> Stored | None:
+    """Read the entry of this name. None if it is missing or damaged."""
+    with suppress(OSError, EdgedetError, ValueError, KeyError):
+        found = read(path_of(name))
         with suppress(OSError):
-            os.utime(path)
-        return engine, path
-    engine = build()
-    try:
-        files.write_together(engine.files(path))
-    except EdgedetError as error:
-        log.warning("%s The engine will be built on every start; to avoid that, use `edgedet build-engine`.", error)
-        return engine, None
-    _remove_least_used(path)
-    return engine, path
+            os.utime(path_of(name))
+        return found
+    return None
+
+
+def store(contents: dict[Path, bytes | str]) -> None:
+    """Write an entry's files, and make room for them. Raises EdgedetError if the cache cannot be written."""
+    files.write_together(contents)
+    _remove_least_used(next(iter(contents)))
+
+
+def path_of(name: str) -> Path:
+    return files.cache_folder() / "engines" / name
 
 
 @cache

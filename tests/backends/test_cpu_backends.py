@@ -44,7 +44,8 @@ def test_openvino_is_the_default_and_agrees_with_onnx_runtime(quick_onnx):
 def test_no_telemetry_is_sent_or_stored(quick_onnx, tmp_path):
     environment = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}  # not CI=true, which would switch it off for us
     subprocess.run([sys.executable, "-c", WATCHED, quick_onnx, PHOTOS["cat"]], env=environment, check=True)
-    assert list(tmp_path.iterdir()) == []
+    assert {path.relative_to(tmp_path).parts[:2] for path in tmp_path.glob("*/*")} == {(".cache", "edgedet")}
+    assert [path.name for path in tmp_path.iterdir()] == [".cache"]
 
 
 WITHOUT_VNNI = """
@@ -115,7 +116,7 @@ def test_openvino_runs_every_convolution_of_an_int8_engine_on_integers(cli, name
 def test_choosing_boxes_on_the_host_gives_what_the_graph_gives(quick_onnx, floor):
     model = OnnxModel.read(quick_onnx)
     (frame,) = read_frames([PHOTOS["astronaut"]], model.spec)
-    graph, (host,) = OnnxRuntimeRunner(model).run(frame), OpenVinoRunner(model).run_batch(frame, floor)
+    graph, (host,) = OnnxRuntimeRunner(model).run(frame), OpenVinoRunner.of(model).run_batch(frame, floor)
     assert len(host.scores) == (graph.scores >= floor).sum() > 5
     np.testing.assert_allclose(host.scores, graph.scores[: len(host.scores)], atol=1e-4)
     np.testing.assert_allclose(host.xyxy[:6], graph.xyxy[:6], atol=0.01)

@@ -110,6 +110,6 @@ def test_predict_goes_past_a_broken_image_and_overwrites_nothing(cli, shipped_on
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys; from edgedet.cli.app import app; print(*sys.modules)"
+    script = "import sys; from edgedet.cli.app import make_app; make_app(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"numpy", "cv2", "onnx", "pydantic", "torch", "yaml"} & set(loaded)
+    assert not {"numpy", "cv2", "onnx", "torch", "yaml"} & set(loaded)

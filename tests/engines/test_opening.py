@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import platform
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from edgedet import Detector, EdgedetError, catalog
+from edgedet import Detector, EdgedetError, boxes, catalog
 from edgedet.backends.registry import int8_dialects
 from edgedet.checkpoint import read_tensors
 from edgedet.engines import building, cache
@@ -58,7 +60,7 @@ def what_each_runs(cli, model, data, *flags, **options):
 def test_on_a_cpu_shipped_weights_run_in_int8_built_once(no_gpu, cli, cats, empty_cache, builds):
     ((_, precision),) = what_each_runs(cli, NANO, cats)
     assert builds == [precision] == ["int8"]
-    (cached,) = empty_cache.glob("engines/*")
+    (cached,) = empty_cache.glob("engines/*.onnx")
     assert build_engine(NANO, BuildRequest("INT8", "cpu")).path.read_bytes() == cached.read_bytes()
     assert any("Quantize" in node.op_type for node in OnnxModel.read(cached).proto.graph.node)
     assert Detector(NANO, precision="fp32").precision == "fp32"
@@ -85,8 +87,9 @@ def test_a_checkpoint_is_exported_once_and_again_when_it_or_our_code_changes(
 ):
     assert [Detector(small_checkpoint, device="cpu").backend.name != "pytorch" for _ in range(2)] == [True] * 2
     assert len(builds) == 1
-    (cached,) = empty_cache.glob("engines/*")
-    cached.write_bytes(cached.read_bytes()[:1000])
+    (engine,), (runner,) = (empty_cache.glob(f"engines/*.{suffix}") for suffix in ("onnx", "runner"))
+    engine.write_bytes(engine.read_bytes()[:1000])
+    runner.write_bytes(runner.read_bytes()[:-5000] + bytes(5000))
     Detector(small_checkpoint, device="cpu")
     assert len(builds) == 2
     monkeypatch.setattr(cache, "_own_code", lambda: b"edited")
@@ -98,11 +101,20 @@ def test_a_checkpoint_is_exported_once_and_again_when_it_or_our_code_changes(
 def test_the_cache_drops_what_was_least_recently_used(empty_cache, monkeypatch):
     old, recent = (write(empty_cache / "engines" / name, bytes(2_000_000)) for name in ("old.onnx", "recent.onnx"))
     os.utime(old, (0, 0))
-    Detector(NANO, device="cpu")
-    (engine,) = empty_cache.glob(f"engines/{NANO}*")
-    monkeypatch.setattr(cache, "LARGEST_CACHE_MB", engine.stat().st_size / 1e6 + 3)
-    cache._remove_least_used(engine)
-    assert set(engine.parent.iterdir()) == {engine, recent}
+    monkeypatch.setattr(cache, "LARGEST_CACHE_MB", 5)
+    cache.store({cache.path_of("new.onnx"): bytes(2_000_000)})
+    assert set(recent.parent.iterdir()) == {cache.path_of("new.onnx"), recent}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="OpenVINO is installed on x86-64 only")
+def test_a_second_start_finds_the_same_and_imports_nothing_that_builds(empty_cache):
+    first = Detector(NANO, device="cpu")(PHOTOS["cat"])
+    script = (
+        "import sys; from edgedet import Detector; print(Detector(sys.argv[1], device='cpu')(sys.argv[2]).to_dict());"
+        "assert not {'onnx', 'onnxruntime', 'torch', 'av'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, NANO, PHOTOS["cat"]], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, f"{first.to_dict()}\n"), done.stderr
 
 
 def test_a_home_that_cannot_be_written_still_works(empty_cache, caplog):
@@ -166,4 +178,5 @@ def test_shipped_weights_carry_a_current_calibration_for_every_dialect(weights):
 def test_trained_weights_run_at_another_size():
     usual, larger = (Detector(NANO, size=size, device="cpu") for size in (None, "416x384"))
     assert (larger.spec.input_wh, larger.spec.trained, larger.precision) == ((416, 384), True, "int8")
-    assert_same_boxes(larger(PHOTOS["cameraman"])[:1], usual(PHOTOS["cameraman"])[:1], pixels=25)
+    first, second = (detect(PHOTOS["cameraman"]).only("person").xyxy[:1] for detect in (usual, larger))
+    assert boxes.iou(first, second) > 0.8

@@ -1,34 +1,50 @@
 """Imports OpenVINO, and compiles graphs with it."""
 
+import io
 import os
+import platform
 import sys
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import onnx
-
-from edgedet.backends.overflow import adds_exactly
 from edgedet.errors import EdgedetError
+
+if TYPE_CHECKING:
+    import onnx
 
 # By default it runs FP32 graphs in bf16 wherever the CPU can.
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+_CONVERTER = "openvino.tools.ovc"
 _used_by_processes: set[int] = set()
 
 
 @cache
 def import_openvino() -> ModuleType:
-    """Import OpenVINO with its telemetry package hidden, because otherwise the import reports to Intel."""
-    earlier = sys.modules.pop("openvino_telemetry", None)
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    """Import OpenVINO without its model converter, which is slow to import and reports to Intel when it is."""
+    if sys.modules.get("openvino"):
+        return sys.modules["openvino"]
+    sys.modules[_CONVERTER] = None  # type: ignore[assignment]
     try:
         import openvino
     except ImportError as error:
         raise EdgedetError(f"OpenVINO cannot be imported ({error}). Install it: pip install openvino") from error
     finally:
-        del sys.modules["openvino_telemetry"]
-        sys.modules.update({"openvino_telemetry": earlier} if earlier else {})
+        del sys.modules[_CONVERTER]
+    # The rest of the program may still want it.
+    openvino.convert_model = lambda *given, **options: import_module(_CONVERTER).convert_model(*given, **options)
     return openvino
+
+
+@cache
+def instruction_sets() -> str:
+    """Text that differs between two CPUs if OpenVINO may compile differently for them."""
+    facts = Path("/proc/cpuinfo")
+    lines = facts.read_text().splitlines() if facts.exists() else []
+    flags = next((line for line in lines if line.startswith("flags")), None) or platform.processor()
+    return f"{flags} {os.environ.get('ONEDNN_MAX_CPU_ISA')}"
 
 
 def require_not_forked() -> None:
@@ -37,15 +53,34 @@ def require_not_forked() -> None:
         raise EdgedetError("OpenVINO cannot run in a forked process. Start processes with the 'spawn' method.")
 
 
-def compile_graph(proto: onnx.ModelProto, source: str, **settings: str) -> Any:
+@cache
+def _core() -> Any:
     _used_by_processes.add(os.getpid())
-    core = import_openvino().Core()
+    return import_openvino().Core()
+
+
+def compile_graph(proto: "onnx.ModelProto", source: str) -> Any:
     try:
-        return core.compile_model(core.read_model(proto.SerializeToString()), "CPU", _SETTINGS | settings)
+        return _core().compile_model(_core().read_model(proto.SerializeToString()), "CPU", _SETTINGS)
     except RuntimeError as error:
         raise EdgedetError(f"OpenVINO cannot load {source}: {str(error).strip().splitlines()[-1]}") from error
 
 
+def export_compiled(compiled: Any) -> bytes:
+    compiled.export_model(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def import_compiled(exported: bytes, **settings: str) -> Any:
+    """Load what `export_compiled` gave, which is several times as fast as compiling its graph."""
+    try:
+        return _core().import_model(io.BytesIO(exported), "CPU", _SETTINGS | settings)
+    except RuntimeError as error:
+        raise EdgedetError(f"OpenVINO cannot load a model that it compiled: {error}") from error
+
+
 @cache
 def int8_is_exact() -> bool:
+    from edgedet.backends.overflow import adds_exactly
+
     return adds_exactly(lambda proto, pixels: compile_graph(proto, "a probe")(pixels)[0])

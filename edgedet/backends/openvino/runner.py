@@ -1,21 +1,27 @@
 """Runs an ONNX model in OpenVINO, on the CPU."""
 
+import json
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import safetensors.numpy
 
 from edgedet.backends.base import Candidates, LayerTime, Runner, Tensors
-from edgedet.backends.openvino.byte_copies import copy_as_uint8
-from edgedet.backends.openvino.first_layers import speed_up_first_layers
-from edgedet.backends.openvino.library import compile_graph, import_openvino
-from edgedet.backends.openvino.splits import remove_rejoined_splits
-from edgedet.backends.selection import split_off_selection
+from edgedet.backends.openvino.library import compile_graph, export_compiled, import_compiled, import_openvino
+from edgedet.backends.selection import Selection
+from edgedet.checkpoint import read_tensors
 from edgedet.devices.cpu import usable_cores
-from edgedet.graph.onnx_file import OnnxGraph, OnnxModel
+from edgedet.errors import EdgedetError
+from edgedet.spec import ModelSpec, Spec
+
+if TYPE_CHECKING:
+    from edgedet.graph.onnx_file import OnnxGraph
 
 _PRECISIONS = {"u8": "int8", "i8": "int8", "f32": "fp32"}
 _MOST_STREAMS = 16
@@ -25,28 +31,45 @@ class OpenVinoRunner(Runner):
     name = "openvino"
     caps_candidates = False
 
-    def __init__(self, model: OnnxGraph) -> None:
-        self.spec, self._source, self._proto = model.spec, model.source, model.proto
-        if isinstance(model, OnnxModel):
-            proto, self._select = split_off_selection(model)
-            proto = speed_up_first_layers(proto)
-            self._proto = remove_rejoined_splits(copy_as_uint8(proto)) if self.spec.precision == "int8" else proto
+    def __init__(self, compiled: Any, spec: Spec, outputs: list[str], selection: Selection | None) -> None:
+        self.spec, self._compiled, self._outputs, self._selection = spec, compiled, outputs, selection
         self.version = import_openvino().__version__.partition("-")[0]
-        self._outputs = [each.name for each in self._proto.graph.output]
         self.streams = min(usable_cores(), _MOST_STREAMS)
-        self._for_latency = self._requests(1)
+        self._for_latency = _requests(compiled, 1)
 
-    def _requests(self, count: int, **settings: str) -> SimpleQueue:
-        compiled, idle = compile_graph(self._proto, self._source, **settings), SimpleQueue[Any]()
-        for _ in range(count):
-            idle.put(compiled.create_infer_request())
-        return idle
+    @classmethod
+    def of(cls, model: "OnnxGraph") -> "OpenVinoRunner":
+        from edgedet.backends.openvino.lowering import lower
+
+        proto, selection = lower(model)
+        return cls(
+            compile_graph(proto, model.source), model.spec, [each.name for each in proto.graph.output], selection
+        )
+
+    def to_bytes(self) -> bytes:
+        """The compiled detector, which only this OpenVINO on this kind of CPU can read."""
+        selection = self._selection
+        assert selection
+        arrays = {"compiled": np.frombuffer(export_compiled(self._compiled), np.uint8)}
+        arrays |= {} if selection.anchors is None else {"anchors": selection.anchors}
+        facts = [self._outputs, selection.takes_logits, selection.transposed, _checksum(arrays)]
+        return safetensors.numpy.save(arrays, {"spec": self.spec.model_dump_json(), "facts": json.dumps(facts)})
+
+    @classmethod
+    def read(cls, path: Path) -> "OpenVinoRunner":
+        arrays, metadata = read_tensors(path)
+        spec, (outputs, *reading, checksum) = ModelSpec.from_json(metadata["spec"], path), json.loads(metadata["facts"])
+        if checksum != _checksum(arrays):
+            raise EdgedetError(f"{path} is damaged.")
+        selection = Selection(spec, arrays.get("anchors"), *reading)
+        return cls(import_compiled(arrays["compiled"].tobytes()), spec, outputs, selection)
 
     @cached_property
     def _for_throughput(self) -> SimpleQueue:
         if self.streams == 1:
             return self._for_latency
-        return self._requests(self.streams, PERFORMANCE_HINT="THROUGHPUT", NUM_STREAMS=str(self.streams))
+        settings = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(self.streams)}
+        return _requests(import_compiled(export_compiled(self._compiled), **settings), self.streams)
 
     @contextmanager
     def _idle_request(self) -> Iterator[Any]:
@@ -62,12 +85,13 @@ class OpenVinoRunner(Runner):
             return dict(zip(self._outputs, request.infer(inputs, share_inputs=True).to_tuple(), strict=True))
 
     def candidates(self, pixels: np.ndarray, min_score: float) -> list[Candidates]:
+        assert self._selection
         with self._idle_request() as request:
             outputs = request.infer(pixels, share_inputs=True, share_outputs=True).to_tuple()
-            return [self._select([each[image] for each in outputs], min_score) for image in range(len(pixels))]
+            return [self._selection([each[image] for each in outputs], min_score) for image in range(len(pixels))]
 
     def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
-        compiled = compile_graph(self._proto, self._source, PERF_COUNT="YES")
+        compiled = import_compiled(export_compiled(self._compiled), PERF_COUNT="YES")
         request = compiled.create_infer_request()
         for _ in range(runs):
             request.infer(inputs)
@@ -84,3 +108,14 @@ class OpenVinoRunner(Runner):
             for layer in request.profiling_info
             if layer.node_name in facts
         ]
+
+
+def _requests(compiled: Any, count: int) -> SimpleQueue:
+    idle = SimpleQueue[Any]()
+    for _ in range(count):
+        idle.put(compiled.create_infer_request())
+    return idle
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> list[int]:
+    return [zlib.crc32(arrays[name].data) for name in sorted(arrays)]

@@ -1,0 +1,18 @@
+"""Rewrites a graph so that OpenVINO runs it fast. The results do not change."""
+
+import onnx
+
+from edgedet.backends.openvino.byte_copies import copy_as_uint8
+from edgedet.backends.openvino.first_layers import speed_up_first_layers
+from edgedet.backends.openvino.splits import remove_rejoined_splits
+from edgedet.backends.selection import Selection, split_off_selection
+from edgedet.graph.onnx_file import OnnxGraph, OnnxModel
+
+
+def lower(model: OnnxGraph) -> tuple[onnx.ModelProto, Selection | None]:
+    """The graph to compile, and what the host does after it. Another tool's graph stays as it is."""
+    if not isinstance(model, OnnxModel):
+        return model.proto, None
+    proto, selection = split_off_selection(model)
+    proto = speed_up_first_layers(proto)
+    return remove_rejoined_splits(copy_as_uint8(proto)) if model.spec.precision == "int8" else proto, selection
