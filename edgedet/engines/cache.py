@@ -59,10 +59,3 @@ def _remove_least_used(newest: Path) -> None:
             total += path.stat().st_size
             if total > LARGEST_CACHE_MB * 1e6 and not path.name.startswith(newest.name):
                 path.unlink()
-
-
-def backend_for(model: str, device: str | None, backend: str | None):  # type: ignore[no-untyped-def]
-    from edgedet.engines.opening import open_model
-    from edgedet.engines.request import BuildRequest
-
-    return open_model(model, BuildRequest(device=device), backend).runner

@@ -14,6 +14,7 @@ from onnx import external_data_helper
 from edgedet.errors import EdgedetError
 from edgedet.graph import structure
 from edgedet.graph.decoding import Decoding, last_layers, locate_decoding
+from edgedet.graph.order import sort_nodes
 from edgedet.spec import INPUT, METADATA_KEY, OUTPUTS, ModelSpec, Spec
 
 OPSET = 13  # the newest that TensorRT 8.2 takes
@@ -96,6 +97,7 @@ def read_proto(path: Path) -> onnx.ModelProto:
     try:
         proto = onnx.load_model_from_string(path.read_bytes())
         _load_outside_weights(proto, path)
+        sort_nodes(proto.graph)
         onnx.checker.check_model(proto)
     except (DecodeError, onnx.checker.ValidationError, ValueError) as error:
         raise EdgedetError(

@@ -115,6 +115,8 @@ class Pipeline:
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     """Like `map`, in several threads. Only a few results wait at a time, so memory stays flat."""
+    items = iter(items)
+    yield from map(function, islice(items, 1))  # alone, since libraries set themselves up on their first call
     with ThreadPoolExecutor(workers) as pool:
         pending = deque[Future[Result]]()
         for item in items:

@@ -57,6 +57,8 @@ def quantise(
         yield best, options[best], ()
         if within_noise:  # a float layer can cost a quarter of the speed, and other ranges cost none
             yield from ((rule, options[rule], ()) for rule in others)
+        if max_drop is None and any((check.drop or 0) <= 2 * DEFAULT_MAX_DROP for _, check in within_noise):
+            return  # more tries would mostly find a lucky one, and make it slower
         yield from ((best, *each) for each in _with_more_in_float(model, options[best], dialect, images, on_progress))
 
     for rule, calibration, in_float in tries():
