@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from edgedet import Detector, boxes, catalog
+from edgedet import boxes, catalog
 from edgedet.bench.accuracy import evaluate
 from edgedet.data.reader import read_dataset
 from edgedet.export.api import export
@@ -20,6 +20,7 @@ from edgedet.train.run import train
 IMAGES = 4
 STILL = {"flip": False, "zoom": [1, 1], "stretch": 1, "colour": 0, "mosaic": 0}
 RECIPE = {
+    "inherit": False,
     "batch_size": IMAGES,
     "learning_rate": 0.001,
     "backbone_rate_scale": 1,
@@ -45,8 +46,7 @@ def fit(name: str, source: Path, size: str | None, steps: int, work: Path) -> fl
     result = train(name, [data], work / "run", splits=["all"], val_split="all", recipe=recipe)
     assert result
     dataset = read_dataset(data)
-    with Detector(export(result.checkpoint).path) as detector:
-        ap50 = evaluate(detector.backend, dataset, "all", "voc").map
+    ap50 = evaluate(export(result.checkpoint).path, dataset, "all", "voc").map
     objects = sum(int((~sample.difficult).sum()) for sample in dataset.samples)
     print(f"| `{name}` | {size or 'its own'} | {objects} | {steps} | {ap50:.3f} |", flush=True)
     return ap50

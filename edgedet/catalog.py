@@ -1,7 +1,6 @@
 """The architectures and shipped weights that can be named, read without torch."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -11,15 +10,13 @@ from typing import Any
 import yaml
 from safetensors import safe_open
 
+from edgedet.arguments import Size, size_text
 from edgedet.errors import EdgedetError
 from edgedet.spec import METADATA_KEY, ModelSpec
 
 MODELS_DIR = Path(str(files("edgedet.models")))
 SMALLEST_SIDE, LARGEST_SIDE = 64, 4096
 MOST_CLASSES = 2000
-
-Size = str | int | Sequence[int]
-"""An input size: "640x384", (640, 384), or 320 for a square."""
 
 
 @cache
@@ -124,7 +121,7 @@ def resized(spec: ModelSpec, size: Size) -> ModelSpec:
 
 def parse_size(size: Size) -> tuple[int, int]:
     """The width and the height. Raises EdgedetError if they are not whole numbers within the limits."""
-    text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
+    text = size_text(size)
     written = re.fullmatch(r"(\d{1,6})(?:x(\d{1,6}))?", text.strip().lower())
     sides = [int(written[1]), int(written[2] or written[1])] if written else [0]
     if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in sides):

@@ -1,8 +1,7 @@
 """Training batches. Each depends only on the seed and its number, so a resumed run sees what an unbroken one would."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from torch import Tensor
 
 from edgedet.data.checks import trainable
 from edgedet.data.dataset import Sample
-from edgedet.data.images import Reduced, read_image, read_reduced
+from edgedet.data.images import Reduced, read_reduced
 from edgedet.errors import EdgedetError
 from edgedet.spec import ModelSpec
 from edgedet.train.augment import Picture, augment, blend
@@ -44,30 +43,20 @@ class Batch(NamedTuple):
     teacher_targets: Tensor | None = None
 
 
-def read_or_warn(sample: Sample) -> np.ndarray | None:
-    """Read a sample's image. A damaged one gives None and a warning, so that it does not end a run of hours."""
-    with _skipping_damaged():
-        return read_image(sample.require_image())
-    return None
-
-
 def read_reduced_or_warn(sample: Sample, fit_wh: tuple[int, int]) -> Reduced | None:
-    """As `read_or_warn`, with a large image halved for as long as it still covers `fit_wh`."""
-    with _skipping_damaged():
-        return read_reduced(sample.require_image(), fit_wh)
-    return None
+    """Read a sample's image, halved for as long as it still covers `fit_wh`.
 
-
-@contextmanager
-def _skipping_damaged() -> Iterator[None]:
+    A damaged one gives None and a warning, so that it does not end a run of hours.
+    """
     try:
-        yield
+        return read_reduced(sample.require_image(), fit_wh)
     except EdgedetError as error:
         _warn_once(f"{error}. Training goes on without it.")
+        return None
 
 
-def read_or_blank(sample: Sample) -> np.ndarray:
-    return _BLANK if (bgr := read_or_warn(sample)) is None else bgr
+def read_or_blank(sample: Sample, fit_wh: tuple[int, int]) -> np.ndarray:
+    return reduced[0] if (reduced := read_reduced_or_warn(sample, fit_wh)) else _BLANK
 
 
 @cache

@@ -21,7 +21,8 @@ _ROUNDS = 10
 _SIDE_STEP = 32  # a DLA resizes by whole factors only
 _MOST_PIXELS, _MINUTES_FOR_MOST_PIXELS = 640 * 512, 4
 _LARGE_PERCENTILE, _CROP_PER_OBJECT, _LEAST_CROP_SIDE = 95, 1.5, 256
-_MOST_CROP_SHARE = 0.7
+_MOST_CROP_SHARE = 0.6
+_MOST_GROWTH_WITHOUT_CROPS = 2
 
 
 def fit_spec(
@@ -36,9 +37,14 @@ def fit_spec(
     classes = training_classes(datasets, training, recipe.classes, known)
     if len(classes) > catalog.MOST_CLASSES:
         raise EdgedetError(f"The data has {len(classes):,} classes, and the limit is {catalog.MOST_CLASSES:,}.")
-    if recipe.size in ("auto", "fit"):
-        pixels = _needed_pixels(spec, training, classes, minutes) if recipe.size == "auto" else math.prod(spec.input_wh)
-        spec = catalog.resized(spec, _in_shape_of(training, pixels / catalog.input_scale(spec) ** 2))
+    own = math.prod(spec.input_wh)
+    if recipe.size == "fit":
+        spec = _in_shape_of(training, spec, own)
+    elif recipe.size == "auto":
+        needed = _needed_pixels(spec, training, classes, minutes)
+        spec = _in_shape_of(training, spec, needed)
+        if not crop_size(spec, recipe, training):  # whole large images are too slow to train on
+            spec = _in_shape_of(training, spec, min(needed, own * _MOST_GROWTH_WITHOUT_CROPS))
     elif recipe.size:
         spec = catalog.resized(spec, recipe.size)
     categories = next((sample.coco.categories for sample in training if sample.coco), {})
@@ -75,12 +81,14 @@ def _needed_pixels(spec: ModelSpec, training: Sequence[Sample], classes: Sequenc
     return max(own, min(math.prod(sizes.needed_input_wh), most)) if sizes else own
 
 
-def _in_shape_of(training: Sequence[Sample], pixels: float) -> tuple[int, int]:
-    """A size of about this many pixels, in the usual shape of these images."""
+def _in_shape_of(training: Sequence[Sample], spec: ModelSpec, pixels: float) -> ModelSpec:
+    """The spec with an input of about this many pixels, in the usual shape of these images."""
     aspect = np.median([sample.size_wh[0] / sample.size_wh[1] for sample in training if sample.size_wh])
-    steps = (np.sqrt(pixels * np.array([aspect, 1 / aspect])) / _SIDE_STEP).round().astype(int)
+    steps = (
+        (np.sqrt(pixels * np.array([aspect, 1 / aspect])) / catalog.input_scale(spec) / _SIDE_STEP).round().astype(int)
+    )
     width, height = (steps * _SIDE_STEP).clip(catalog.SMALLEST_SIDE, catalog.LARGEST_SIDE).tolist()
-    return width, height
+    return catalog.resized(spec, (width, height))
 
 
 def fit_anchors(anchors: AnchorShapes, shapes: np.ndarray) -> AnchorShapes:

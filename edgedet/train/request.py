@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PositiveFloat, PositiveInt, model_validator
 
 from edgedet import catalog
+from edgedet.arguments import size_text
 from edgedet.errors import EdgedetError
 from edgedet.spec import Record
 from edgedet.train.recipe import Recipe, read_recipe
@@ -62,5 +63,5 @@ class TrainingRequest(Record):
     def chosen_recipe(self, usual: Recipe) -> Recipe:
         """`usual`, overridden by the recipe file, and that by the size and the classes that were asked for."""
         recipe = read_recipe(self.recipe, usual) if self.recipe else usual
-        size = "{}x{}".format(*self.chosen_size) if self.chosen_size else recipe.size
+        size = size_text(self.chosen_size) if self.chosen_size else recipe.size
         return recipe.replace(size=size, classes=self.classes or recipe.classes)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgedet import catalog
+from edgedet.arguments import Size
 from edgedet.checkpoint import Checkpoint
 from edgedet.data import roles
 from edgedet.data.dataset import Dataset, Sample, class_places
@@ -71,7 +72,7 @@ def train(
     epochs: int | None = None,
     minutes: float | None = None,
     recipe: str | Path | None = None,
-    size: catalog.Size | None = None,
+    size: Size | None = None,
     init: str | Path | None = None,
     resume: bool = False,
     device: str | None = None,

@@ -50,10 +50,11 @@ def _load(name: str) -> Any:
 
 
 def _patches(teacher: Any, samples: Sequence[Sample], hardware: Hardware) -> Iterator[Tensor]:
-    size_wh = tuple(teacher.patch_embed.patch_size[0] * patches for patches in (_COLUMNS, _ROWS))
+    patch = teacher.patch_embed.patch_size[0]
+    size_wh = (patch * _COLUMNS, patch * _ROWS)
     mean, spread = (255 * np.array(teacher.pretrained_cfg[key]) for key in ("mean", "std"))
     for first in range(0, len(samples), _IMAGES_AT_ONCE):
-        images = map(read_or_blank, samples[first : first + _IMAGES_AT_ONCE])
+        images = (read_or_blank(sample, size_wh) for sample in samples[first : first + _IMAGES_AT_ONCE])
         bgr = np.stack([cv2.resize(each, size_wh, interpolation=cv2.INTER_AREA) for each in images])
         pixels = torch.tensor((bgr[..., ::-1] - mean) / spread).permute(0, 3, 1, 2).to(hardware.device, hardware.dtype)
         yield teacher.forward_features(pixels)[:, teacher.num_prefix_tokens :].float().unflatten(1, (_ROWS, _COLUMNS))

@@ -1,5 +1,6 @@
-# Fine-tuning edgedet-n from ImageNet or shipped weights. Layers are frozen only if their weights were loaded.
-size: fit
+# Fine-tuning the edgedet family from ImageNet or shipped weights. Layers are frozen only if their weights were loaded.
+size: auto
+crops: true
 epochs: 60
 steps: 2000
 batch_size: 8

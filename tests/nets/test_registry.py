@@ -3,17 +3,18 @@
 import pytest
 import timm
 import torch
-from edgedet.runtime.agreement import EXACT
 
 from edgedet import EdgedetError, catalog
+from edgedet.backends.registry import choose_backend
 from edgedet.bench.info import describe
 from edgedet.cli import console
 from edgedet.devices.target import open_target
-from edgedet.engines.build import build_from_onnx
+from edgedet.engines.building import build
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import has_extra
 from edgedet.export.from_torch import compare_with_network, convert
 from edgedet.graph.cost import count_cost
+from edgedet.inference.comparison import EXACT
 from edgedet.nets.registry import create_network
 from edgedet.nets.weights import untrained_network
 from edgedet.train.batches import Batch, Targets
@@ -32,7 +33,7 @@ CPU = Hardware(torch.device("cpu"), torch.float32)
 
 
 @pytest.mark.parametrize("name", [*catalog.architectures(), *VARIANTS])
-def test_it_trains_a_step_exports_with_parity_and_builds_a_plan(name, tmp_path):
+def test_it_trains_a_step_exports_with_parity_and_builds_a_plan(name):
     network = untrained_network(catalog.resized(catalog.default_spec(name), "130x98"))
     width, height = network.spec.input_wh
     images = torch.randint(256, (2, height, width, 3), dtype=torch.uint8)
@@ -51,8 +52,8 @@ def test_it_trains_a_step_exports_with_parity_and_builds_a_plan(name, tmp_path):
     if not has_extra("rtx"):
         pytest.skip("TensorRT-RTX is published for x86-64 Linux only")
     with open_target("rtx") as target:
-        plan = build_from_onnx(model, BuildRequest("fp16"), target, tmp_path / "m.engine").path
-    assert plan.stat().st_size > count_cost(model.proto).parameters
+        engine = build(model, BuildRequest("fp16"), choose_backend(target)).engine
+    assert len(engine.content) > count_cost(model.proto).parameters
 
 
 def counted(name):

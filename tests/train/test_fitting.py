@@ -3,7 +3,7 @@ import pytest
 from edgedet import catalog
 from edgedet.data.reader import read_dataset
 from edgedet.train.fitting import crop_size, fit_spec
-from edgedet.train.recipe import Recipe
+from edgedet.train.recipe import Recipe, read_recipe
 from tests.support import blank, voc_xml, write
 
 
@@ -26,3 +26,11 @@ def test_the_input_and_the_crops_suit_the_objects(tmp_path, model, size, side, m
     dataset, recipe = read_dataset(tmp_path), Recipe(size=size, crops=True)
     spec = fit_spec(catalog.default_spec(model), recipe, [dataset], dataset.samples, minutes=minutes)
     assert (spec.input_wh, crop_size(spec, recipe, dataset.samples)) == (input_wh, crop_wh)
+
+
+def test_without_crops_the_input_grows_to_twice_its_pixels_at_most(tmp_path):
+    write(tmp_path / "a.jpg", blank(640, 480))
+    write(tmp_path / "a.xml", voc_xml([("small", 11, 11, 18, 18)] * 4 + [("large", 1, 1, 600, 400)]))
+    dataset = read_dataset(tmp_path)
+    spec = fit_spec(catalog.default_spec("edgedet-n"), read_recipe("default-n"), [dataset], dataset.samples)
+    assert spec.input_wh == (480, 384)

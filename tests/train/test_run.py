@@ -14,9 +14,9 @@ import pytest
 import safetensors.numpy
 import timm
 import torch
-from edgedet.runtime.torch_backend import TorchBackend
 
 from edgedet import Detector, EdgedetError
+from edgedet.backends.pytorch import TorchRunner
 from edgedet.checkpoint import Checkpoint, read_tensors
 from edgedet.files import reserved_folder
 from edgedet.nets.registry import create_network
@@ -191,7 +191,7 @@ def test_fine_tuning_keeps_known_classes_by_name_and_says_what_it_took(caplog, m
         network, loaded = starting_network(spec.replace(classes=("yeti", "Cat")), checkpoint, 0)
     assert loaded == set(network.state_dict())
     assert "New classes: yeti." in caplog.text
-    assert Detector(TorchBackend(network))(PHOTOS["cat"]).labels[0] == "Cat"
+    assert Detector(TorchRunner(network))(PHOTOS["cat"]).labels[0] == "Cat"
 
 
 def test_init_takes_the_layers_that_fit():
