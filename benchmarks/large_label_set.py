@@ -1,20 +1,19 @@
-"""Loading time and training memory against the number of images, for each label format.
+"""CPU time and peak memory of `data`, `eval` and `train` on made-up sets, at one size and at ten times that.
 
-python benchmarks/large_label_set.py [--images 100000]
+python benchmarks/large_label_set.py [data] [eval] [train] [--images 100000]
 """
 
 import argparse
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image
-
-from edgedet.data.reader import read_dataset
 
 BOX = "<object><name>thing</name><bndbox><xmin>9</xmin><ymin>9</ymin><xmax>40</xmax><ymax>50</ymax></bndbox></object>"
 PER_IMAGE = {
@@ -22,64 +21,90 @@ PER_IMAGE = {
     "yolo": (".txt", "0 0.4 0.4 0.3 0.5\n" * 3),
     "kitti": (".txt", "Car 0 0 0 9 9 40 50 0 0 0 0 0 0 0\n" * 3),
 }
+FRAMES_PER_CAMERA = 10
 
 
 def write_set(folder: Path, label_format: str, count: int) -> None:
-    Image.new("RGB", (64, 64)).save(folder / "0.jpg")
-    jpeg = (folder / "0.jpg").read_bytes()
-    for number in range(count):
-        (folder / f"{number}.jpg").write_bytes(jpeg + str(number).encode())  # so that no two are the same picture
+    """Frames are named alike in every camera's folder, and list files give the splits."""
+    Image.new("RGB", (64, 64)).save(folder / ".blank.jpg")
+    jpeg = (folder / ".blank.jpg").read_bytes()
+    names = [f"c{number // FRAMES_PER_CAMERA}/{number % FRAMES_PER_CAMERA:03}.jpg" for number in range(count)]
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(jpeg + name.encode())  # so that no two are the same picture
         if label_format in PER_IMAGE:
             suffix, content = PER_IMAGE[label_format]
-            (folder / f"{number}{suffix}").write_text(content)
+            (folder / name).with_suffix(suffix).write_text(content)
+    (folder / "train.txt").write_text("\n".join(names[count // 5 :]))
+    (folder / "val.txt").write_text("\n".join(names[: count // 5]))
     if label_format == "coco":
-        content_json = {
-            "images": [{"id": number, "file_name": f"{number}.jpg"} for number in range(count)],
-            "annotations": [
-                {"image_id": number // 3, "category_id": 1, "bbox": [9, 9, 31, 41]} for number in range(3 * count)
-            ],
-            "categories": [{"id": 1, "name": "thing"}],
-        }
-        (folder / "labels.json").write_text(json.dumps(content_json))
+        boxes = [{"image_id": number // 3, "category_id": 0, "bbox": [9, 9, 31, 41]} for number in range(3 * count)]
+        write_coco(folder, names, boxes, 1)
 
 
-def training_peak_mb(folder: Path, steps: int) -> float:
-    (folder / "recipe.yml").write_text(f"steps: {steps}")
-    command = [
-        "train",
-        "squeezedet:size=64",
-        "--data",
-        folder,
-        "--recipe",
-        folder / "recipe.yml",
-        "--out",
-        folder / f".run{steps}",
-    ]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "edgedet", *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+def write_coco(folder: Path, names: list[str], boxes: list[dict], classes: int) -> None:
+    content = {
+        "images": [{"id": number, "file_name": name} for number, name in enumerate(names)],
+        "annotations": boxes,
+        "categories": [{"id": number, "name": f"class {number}"} for number in range(classes)],
+    }
+    (folder / "labels.json").write_text(json.dumps(content))
+
+
+def write_results(folder: Path, images: int, objects: int, results: int, classes: int) -> Path:
+    """Each result lies near an object, and half of them have its class."""
+    rng, boxes, side = random.Random(0), [], 150 * objects**0.5
+
+    def near(own: list[dict]) -> Iterator[dict]:
+        for box in rng.choices(own, k=results):
+            bbox = [round(value + rng.gauss(0, 4), 3) for value in box["bbox"]]
+            class_id = rng.choice([box["category_id"], rng.randrange(classes)])
+            yield box | {"category_id": class_id, "bbox": bbox, "score": round(rng.random(), 7)}
+
+    with (folder / "results.json").open("w") as file:
+        for image_id in range(images):
+            bboxes = ([rng.uniform(0, side), rng.uniform(0, side), *[rng.uniform(20, 120)] * 2] for _ in range(objects))
+            own = [{"image_id": image_id, "category_id": rng.randrange(classes), "bbox": bbox} for bbox in bboxes]
+            file.write(("," if image_id else "[") + json.dumps(list(near(own)))[1:-1])
+            boxes += own
+        file.write("]")
+    write_coco(folder, [f"{number}.jpg" for number in range(images)], boxes, classes)
+    return folder / "results.json"
+
+
+def cost(*command: object) -> str:
+    arguments = [sys.executable, "-m", "edgedet", *map(str, command)]
+    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1024
+    assert status == 0, arguments
+    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:,.0f} MB"
+
+
+def measure(job: str, case: str, count: int, folder: Path) -> str:
+    if job == "eval":
+        shape = (count // 2, 7, 100, 80) if case == "sparse" else (count // 200, 1000, 1000, 1)
+        results = write_results(folder, *shape)
+        size = f"{shape[0]:,} images of {shape[1]:,} objects, {results.stat().st_size / 1e6:.0f} MB of results"
+        return f"{size}: {cost('eval', '--predictions', results, '--data', folder / 'labels.json')}"
+    write_set(folder, case, count)
+    if job == "data":
+        return f"{case}, {count:,} images: {cost('data', folder)}"
+    (recipe := folder / "recipe.yml").write_text("steps: 2")
+    flags = ["--data", folder, "--recipe", recipe, "--out", folder / ".run"]
+    return f"{count:,} images: {cost('train', 'squeezedet:size=64', *flags)}"
 
 
 def main() -> None:
+    cases = {"data": [*PER_IMAGE, "coco"], "eval": ["sparse", "dense"], "train": ["voc"]}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=list(cases))
     parser.add_argument("--images", type=int, default=100_000)
-    largest = parser.parse_args().images
-    for label_format in (*PER_IMAGE, "coco"):
-        for count in (largest // 10, largest):
-            with tempfile.TemporaryDirectory() as name:
-                write_set(Path(name), label_format, count)
-                began = time.perf_counter()
-                assert len(read_dataset(Path(name)).samples) == count
-                seconds = time.perf_counter() - began
-                print(
-                    f"{label_format}, {count:,} images: {seconds:.1f} s, {seconds / count * 1e6:.0f} us each",
-                    flush=True,
-                )
-                if label_format == "voc":
-                    print(f"  training peaks at {training_peak_mb(Path(name), 2):.0f} MB", flush=True)
+    arguments = parser.parse_args()
+    for job in arguments.jobs:
+        for case in cases[job]:
+            for count in (arguments.images // 10, arguments.images):
+                with tempfile.TemporaryDirectory() as name:
+                    print(job, measure(job, case, count, Path(name)), flush=True)
 
 
 if __name__ == "__main__":

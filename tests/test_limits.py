@@ -1,5 +1,6 @@
 """Hostile sizes are refused under a memory cap, and a failed write loses nothing."""
 
+import json
 import struct
 import subprocess
 import sys
@@ -21,6 +22,11 @@ from edgedet.data.reader import read_usable_dataset
 from edgedet.graph.onnx_file import read_proto
 from edgedet.reports.runs import read_report
 from edgedet.train.recipe import read_recipe
+from edgedet.data.results import read_results
+from edgedet.metrics.scoring import score
+def print_map(path):
+    results = read_results(path, read_usable_dataset("set"))
+    print(round(score(results.samples, results.found).map, 6))
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 200 * 2**20,) * 2)
 for reader, path in zip(sys.argv[1::2], sys.argv[2::2]):
@@ -73,6 +79,20 @@ def test_files_past_the_limits_are_refused_in_little_memory():
     assert done.returncode == 0, done.stderr
     for (_, path, cause), message in zip(cases, done.stdout.splitlines(), strict=True):
         assert path.name in message and cause in message
+
+
+def test_a_large_result_file_is_scored_in_a_few_times_its_size():
+    """40 MB of results, under a cap of 200 MB."""
+    images = [{"id": number, "file_name": f"{number}.jpg"} for number in range(4000)]
+    boxes = [{"image_id": each["id"], "category_id": 1, "bbox": [10.25, 20.25, 30.25, 40.25]} for each in images]
+    labels = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "cat"}]}
+    write(Path("set/labels.json"), json.dumps(labels))
+    rows = (
+        json.dumps([each | {"score": 0.875}] + [each | {"bbox": [200.125] * 4, "score": 0.125}] * 104) for each in boxes
+    )
+    assert write(Path("r.json"), f"[{','.join(row[1:-1] for row in rows)}]").stat().st_size > 38e6
+    done = subprocess.run([sys.executable, "-c", CAPPED, "print_map", "r.json"], capture_output=True, text=True)
+    assert done.stdout == "1.0\n", done.stderr
 
 
 @pytest.mark.parametrize("how", ["full", "killed"])

@@ -64,10 +64,10 @@ def scoring_samples(
             f"The split '{name}' of {dataset.path} has no images. If they lie elsewhere, give --images DIR."
         )
     if was_trained_on(samples, trained_on):
-        if not split:
+        if not split and name == "all":
             raise EdgedetError(
                 f"The model was trained on the images of {dataset.path}, and none was held out to score it on. "
-                f"Give other images, or add --split {name} to score these all the same."
+                "Give other images, or add --split all to score these all the same."
             )
         log.warning("The model was trained on images of the split '%s', so this score is too high.", name)
     elif not split and name == "all" and dataset.splits_given:
@@ -82,9 +82,10 @@ def scoring_samples(
 def default_scoring_split(dataset: Dataset, trained_on: Sequence[str]) -> str:
     """Test, else val, else the whole set. If the model was trained on that, the images that training held out."""
     labelled = [name for name in ("test", "val") if any(sample.labels for sample in dataset.splits.get(name, []))]
-    usual = labelled if dataset.splits_given and labelled else ["all", *labelled]
-    unseen = (name for name in (*usual, HELD_OUT) if _is_unseen(select(dataset, name), trained_on))
-    return next(unseen, usual[0]) if trained_on else usual[0]
+    usual = labelled[0] if dataset.splits_given and labelled else "all"
+    if usual == "test" or not was_trained_on(select(dataset, usual), trained_on):
+        return usual
+    return next((name for name in (*labelled, HELD_OUT) if _is_unseen(select(dataset, name), trained_on)), usual)
 
 
 def threshold_samples(dataset: Dataset, scored: Sequence[Sample], trained_on: Sequence[str] = ()) -> list[Sample]:

@@ -115,7 +115,7 @@ def _is_image_sets(folder: Path) -> bool:
 
 def _sources(labels: Labels) -> Iterator[Splits]:
     yield labels.splits
-    lists, listed = Lists(labels), defaultdict(list)
+    lists, listed = Lists(labels), defaultdict[str, list[Sample]](list)
     for file in list_files(labels.tree):
         if file not in labels.opened:
             listed[split_key(file.stem)] += lists.read(file)

@@ -65,6 +65,7 @@ class Tree:
         for image in self.images:
             self._by_place[place_of(image)].append(image)
         self._stems = {place[-1] for place in self._by_place}
+        self._folders = {place[:-1] for place in self._by_place}
         self._by_folder: dict[str, list[list[Path]]] = {}
         self._heads: dict[Path, str] = {}
 
@@ -105,11 +106,14 @@ class Tree:
     def find_image(self, written: str, label_file: Path) -> ImageMatch | None:
         """The image that a label file calls `written`, which may have folders and a suffix."""
         (folders, name), stem, near = split_name(written), folded(stem_of(written)), split_name(str(label_file))[0]
-        found, closeness = self._by_place.get((*folder_place(f"{near}/{folders}"), stem)), EXACT
+        expected = folder_place(f"{near}/{folders}")
+        found, closeness = self._by_place.get((*expected, stem)), EXACT
         if not found:
             match = best_match(self._photos, written, label_file)
             beside = self._by_place.get((*folder_place(near), stem)) if match.depth < 2 else None
-            if not (beside or match.depth):
+            # If the expected folder has other images, this one is missing, and a namesake next door is not it.
+            strays = expected in self._folders and match.depth == 1 and match.entries[0][0][: len(expected)] != expected
+            if not beside and (not match.depth or strays):
                 return None
             found, closeness = beside or [image for _, image in match.entries[:8]], match.depth + bool(beside)
         if len({*map(place_of, found)} if len(found) > 1 else ()) == 1:  # a.jpg beside a.png or A.jpg

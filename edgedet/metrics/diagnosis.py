@@ -68,7 +68,7 @@ def diagnose(
     return Diagnosis(
         _curves(matches),
         confusion,
-        sorted(map(detected, np.flatnonzero(wrong)), key=lambda each: -each.score),
+        sorted(map(detected, np.flatnonzero(wrong).tolist()), key=lambda each: -each.score),
         [
             detected(row, names[objects.class_ids[at]])
             for row, at in zip(confused.detection, confused.object, strict=True)

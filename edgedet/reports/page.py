@@ -49,7 +49,7 @@ def name_points(
     """Put each name at the nearest place beside its point where it covers no point and no other name."""
     left, bottom, across, up = area
     spots = [(left + across * x.share(first), bottom - up * y.share(second)) for first, second in points]
-    taken = [(at_x - _POINT_RADIUS, at_x + _POINT_RADIUS, at_y, _POINT_RADIUS) for at_x, at_y in spots]
+    taken = [(at_x - _POINT_RADIUS, at_x + _POINT_RADIUS, at_y, float(_POINT_RADIUS)) for at_x, at_y in spots]
     placed = []
     for (at_x, at_y), name in zip(spots, names, strict=True):
         width, gap = _LETTER_WIDTH * len(name), _POINT_RADIUS + 2

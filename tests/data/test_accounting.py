@@ -149,3 +149,11 @@ def test_labels_never_land_on_another_folders_image(writer):
     (sample,) = [each for each in dataset.samples if each.image]
     assert sample.labels == ("café",) and any("missing" in problem.cause for problem in dataset.problems)
     np.testing.assert_allclose(sample.xyxy, [other.xyxy])
+
+
+@each_format
+def test_labels_never_land_on_an_unlabelled_namesake(writer):
+    write_set(Path("set/c1"), writer, {"000": [BOX], "001": [BOX]})
+    Path("set/c2").mkdir()
+    Path("set/c1/000.png").rename("set/c2/000.png")
+    assert list(boxes_of(read_dataset("set", layout="corners"))) == ["001"]

@@ -88,6 +88,13 @@ def test_crowds_and_mask_areas_are_scored_as_pycocotools_scores_the_files(cli, r
     assert (ours["split"], list(ours["coco"].values())) == ("val", near(list(reference.stats)))
 
 
+def test_perfect_results_on_a_dense_scene_score_one(cli, real_data):
+    folder = real_data / "cases/dense"
+    assert cli("eval", "--predictions", folder / "perfect.json", "--data", folder / "set", "--json").json[
+        "map"
+    ] == near(1)
+
+
 def test_voc_rules_on_a_case_small_enough_to_follow(cli, tmp_path):
     write(tmp_path / "labels/a.xml", voc_xml([("cat", 1, 1, 10, 10), ("cat", 21, 21, 30, 30, True)]))
     write(tmp_path / "labels/b.xml", voc_xml([("Cat", 1, 1, 10, 10), ("dog", 1, 1, 10, 10)]))

@@ -36,7 +36,7 @@ def read(labels: Labels, files: list[Path]) -> None:
 
 
 def _class_names(labels: Labels) -> dict[str, str]:
-    tree, names = labels.tree, {}
+    tree, names = labels.tree, dict[str, str]()
     for file in {*tree.with_suffix(".csv"), *tree.root.glob("*.csv")}:
         if _NAMES_FILE.search(file.name):
             with labels.reading(file):

@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 
 from edgedet.data.dataset import Dataset, class_key
+from edgedet.data.folders import list_files
 from edgedet.data.formats import coco, kitti, plain
 from edgedet.data.formats.rows import name_and_numbers, read_rows
 from edgedet.data.formats.voc import from_inclusive
 from edgedet.data.names import folded, stem_of
 from edgedet.data.text import LARGEST_NUMBER, naming, numbers, read_bytes
-from edgedet.data.tree import walk
 from edgedet.errors import EdgedetError
 
 _TIE_STEP = 2.0**-50
@@ -86,7 +86,7 @@ def _coco_batches(content: bytes) -> Iterator[list[_CocoResult]]:
 
 
 def text_rows(path: Path, dataset: Dataset) -> ResultRows:
-    files = [file for file in (walk(path) if path.is_dir() else [path]) if file.suffix.lower() == ".txt"]
+    files = list_files([path], lambda file: file.suffix.lower() == ".txt", path)
     if not files:
         raise EdgedetError(f"{path} holds no results: name a COCO .json file, or a folder of .txt files.")
     names = {folded(sample.name) for sample in dataset.samples}

@@ -63,6 +63,7 @@ class _Rows:
         if class_id not in names and (names or class_id < 0 or not class_id.is_integer()):
             known = f"'{self._config.names_file}' names {len(names)}" if names else "they are whole numbers"
             raise EdgedetError(f"there is no class {row[0]}; {known}, counted from 0")
+        xyxy: Sequence[float]
         if len(values) == 4:
             xyxy = shapes.in_pixels(shapes.centred(*values), size_wh)
         else:
