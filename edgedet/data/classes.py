@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
+from edgedet.class_names import class_key, class_mask
 from edgedet.data.checks import usable_boxes
-from edgedet.data.dataset import Dataset, Sample, class_key, distinct_classes
+from edgedet.data.dataset import Dataset, Sample, distinct_classes
 from edgedet.errors import EdgedetError
 
 log = logging.getLogger(__name__)
@@ -57,7 +59,9 @@ def scoring_classes(
         )
     if not wanted:
         return None
-    return _spelt_as_in(detected, _spelt_as_in(dataset.classes, wanted, str(dataset.path)), "the model")
+    chosen = tuple(compress(detected, class_mask(wanted, detected)))
+    _spelt_as_in(dataset.classes, chosen, str(dataset.path))
+    return chosen
 
 
 def _spelt_as_in(classes: Sequence[str], wanted: str | Sequence[str], owner: str) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgedet.class_names import class_key
 from edgedet.errors import EdgedetError
 
 DONT_CARE = "DontCare"
@@ -33,12 +33,6 @@ class Benchmark(Enum):
     OTHER = auto()
 
 
-@lru_cache(maxsize=1 << 14)
-def class_key(name: str) -> str:
-    """Classes are matched by name, whatever the letter case, the spacing and the way an accent is stored."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
 @lru_cache(maxsize=1 << 12)
 def split_key(name: str) -> str:
     """One key for val, Valid, validation and val2017."""
@@ -50,15 +44,21 @@ def split_key(name: str) -> str:
 def distinct_classes(names: Iterable[str]) -> tuple[str, ...]:
     """Each class once, in its first spelling."""
     spellings: dict[str, str] = {}
-    for name in names:
+    for name in dict.fromkeys(names):
         spellings.setdefault(class_key(name), name)
     return tuple(spellings.values())
 
 
 def class_places(labels: Iterable[str], classes: Sequence[str]) -> np.ndarray:
     """Each label's place in `classes`, or -1."""
-    places = {class_key(name): place for place, name in enumerate(classes)}
-    return np.array([places.get(key, -1) for key in map(class_key, labels)], np.int64)
+    listed, places = list(labels), _places(tuple(classes))
+    spelt = {label: places.get(class_key(label), -1) for label in set(listed)}
+    return np.array([spelt[label] for label in listed], np.int64)
+
+
+@lru_cache(maxsize=8)
+def _places(classes: tuple[str, ...]) -> dict[str, int]:
+    return {class_key(name): place for place, name in enumerate(classes)}
 
 
 class LabelledBox(NamedTuple):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from edgedet.arguments import as_list, as_path, optional_path
 from edgedet.data import accounting
 from edgedet.data.benchmarks import mark_benchmark
 from edgedet.data.checks import box_problems
@@ -64,8 +65,8 @@ def read_dataset(
     files do not: "corners", "sizes", "degrees", "radians", "polygon" or "ignore-extra".
     Raises EdgedetError if no labels can be read at all.
     """
-    path = _as_path(path)
-    tree = _tree(path, _as_path(images) if images else None)
+    path = as_path(path, "A data set")
+    tree = _tree(path, optional_path(images, "images"))
     labels, files = _read_labels(tree, path, labels_optional, _layout(tree, layout))
     if not labels.samples:
         blocking = [problem for problem in labels.problems if problem.blocks]
@@ -101,11 +102,11 @@ def read_datasets(
     paths: str | Path | Sequence[str | Path], images: str | Path | None = None, *, layout: str | None = None
 ) -> list[Dataset]:
     """Read the sets to train on. Of several, `images` serves only those that find more of their images with it."""
-    listed = list(paths) if isinstance(paths, list | tuple) else [paths]
+    listed = as_list(paths)
     if not listed:
         raise EdgedetError("No data set was given. Give a folder of labelled images, or a label file.")
     datasets = []
-    for path in map(_as_path, listed):
+    for path in listed:
         readings = [read_dataset(path, None if listed[1:] else images, layout=layout)]
         if images and listed[1:] and not all(sample.image for sample in readings[0].samples):
             readings.append(read_dataset(path, images, layout=layout))
@@ -114,13 +115,7 @@ def read_datasets(
 
 
 def holds_labels(path: str | Path) -> bool:
-    return bool(_claims(_tree(_as_path(path), None)))
-
-
-def _as_path(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise EdgedetError(f"A data set is given as the path of a folder or a file, not as {type(path).__name__}.")
-    return Path(path)
+    return bool(_claims(_tree(as_path(path, "A data set"), None)))
 
 
 def _usable(dataset: Dataset) -> Dataset:

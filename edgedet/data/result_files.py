@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from edgedet.data.dataset import Dataset, class_key
+from edgedet.class_names import class_key
+from edgedet.data.dataset import Dataset
 from edgedet.data.formats.result_rows import file_safe
 from edgedet.data.results import Results, coco_ids
 from edgedet.detections import Detections
@@ -18,14 +19,13 @@ def reserving(path: Path | None, metric: str) -> Iterator[None]:
     """Hold the name of the result file or folder while the work runs. Nothing that exists is replaced."""
     with ExitStack() as held:
         if path:
-            check_destination(path, metric)
+            _check_destination(path, metric)
             held.enter_context(reserved(path) if metric == "coco" else reserved_folder(path))
-            check_destination(path, metric)  # another run may have finished meanwhile
+            _check_destination(path, metric)  # another run may have finished meanwhile
         yield
 
 
-def check_destination(path: Path, metric: str) -> None:
-    """Refuse before the work is done."""
+def _check_destination(path: Path, metric: str) -> None:
     if (metric == "coco") != (path.suffix.lower() == ".json"):
         raise EdgedetError(f"Cannot write {path}: --metric coco writes one .json file, and the others write a folder.")
     if path.is_file() or (path.is_dir() and any(not each.name.startswith(".edgedet-") for each in path.iterdir())):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgedet.arguments import as_path
 from edgedet.data import roles
 from edgedet.data.dataset import CocoIds, Dataset, Sample, class_places, distinct_classes
 from edgedet.data.formats import coco
@@ -27,7 +28,7 @@ class Results:
 
 def read_results(path: str | Path, dataset: Dataset, split: str | None = None) -> Results:
     """Read COCO's JSON; a folder of VOC's files, one per class; or a folder of KITTI or plain files, one per image."""
-    path = Path(path)
+    path = as_path(path, "The predictions")
     if not path.exists():
         raise EdgedetError(f"{path} does not exist. Give a COCO results file, or a folder of VOC or KITTI results.")
     by_id = path.suffix.lower() == ".json"

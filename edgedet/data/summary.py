@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from edgedet.data.dataset import DONT_CARE, USUAL_SPLITS, Dataset, Problem, Sample, all_facts, class_key
+from edgedet.class_names import class_key
+from edgedet.data.dataset import DONT_CARE, USUAL_SPLITS, Dataset, Problem, Sample, all_facts
 from edgedet.data.roles import with_images
 from edgedet.data.sizes import BoxSizes, box_sizes
 

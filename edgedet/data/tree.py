@@ -111,9 +111,9 @@ class Tree:
         if not found:
             match = best_match(self._photos, written, label_file)
             beside = self._by_place.get((*folder_place(near), stem)) if match.depth < 2 else None
-            # If the expected folder has other images, this one is missing, and a namesake next door is not it.
-            strays = expected in self._folders and match.depth == 1 and match.entries[0][0][: len(expected)] != expected
-            if not beside and (not match.depth or strays):
+            # If the label's folder has other images, this one is missing, and a namesake next door is not it.
+            homes = self._folders & {expected, folder_place(near)} if match.depth == 1 else ()
+            if not beside and (not match.depth or any(match.entries[0][0][: len(home)] != home for home in homes)):
                 return None
             found, closeness = beside or [image for _, image in match.entries[:8]], match.depth + bool(beside)
         if len({*map(place_of, found)} if len(found) > 1 else ()) == 1:  # a.jpg beside a.png or A.jpg

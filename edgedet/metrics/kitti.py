@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edgedet import boxes
-from edgedet.data.dataset import DONT_CARE, Sample, class_key, class_places
+from edgedet.class_names import class_key
+from edgedet.data.dataset import DONT_CARE, Sample, class_places
 from edgedet.detections import Detections
 
 

@@ -7,7 +7,8 @@ from statistics import fmean
 
 import numpy as np
 
-from edgedet.data.dataset import Benchmark, Sample, class_key
+from edgedet.class_names import class_key
+from edgedet.data.dataset import Benchmark, Sample
 from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
 from edgedet.metrics import coco, kitti, voc
@@ -55,10 +56,8 @@ class Scores:
     coco: dict[str, float | None]
 
 
-def default_metric(samples: Sequence[Sample] | str) -> str:
+def default_metric(samples: Sequence[Sample]) -> str:
     """voc07 for VOC 2007 itself, voc for other sets in VOC's format, kitti for KITTI's, and coco for the rest."""
-    if isinstance(samples, str):
-        return "voc" if samples.startswith(("plain", "Pascal")) else "kitti" if samples == "KITTI" else "coco"
     metrics = {_DEFAULTS.get(benchmark, "coco") for benchmark in {sample.benchmark for sample in samples}}
     return metrics.pop() if len(metrics) == 1 else "voc" if metrics <= {"voc07", "voc"} else "coco"
 

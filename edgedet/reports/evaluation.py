@@ -29,14 +29,9 @@ class _Crop(NamedTuple):
 
 def reserving(path: Path | None, inputs: Iterable[str | Path | None] = ()) -> AbstractContextManager[None]:
     """Hold the page's name while the work runs. Only a page that edgedet wrote may be replaced."""
-    if path:
-        check_destination(path)
-    return reserved(path, inputs=inputs, replace=is_our_page) if path else nullcontext()
-
-
-def check_destination(path: Path) -> None:
-    if path.suffix.lower() != ".html" or path.is_dir():
+    if path and path.suffix.lower() != ".html":
         raise EdgedetError(f"Cannot write {path}: give --report a file name that ends in .html.")
+    return reserved(path, inputs=inputs, replace=is_our_page) if path else nullcontext()
 
 
 def write_evaluation(

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from itertools import compress
 from pathlib import Path
 
+from edgedet.arguments import as_list, as_path
 from edgedet.bench.report import Report, Result
 from edgedet.data.names import split_name
 from edgedet.data.text import naming, read_bytes, read_head, read_json
@@ -42,7 +43,7 @@ _COLUMNS: dict[str, Callable[[Result], object]] = {
 
 
 def read_report(path: str | Path) -> Report:
-    path = Path(path)
+    path = as_path(path, "A benchmark")
     with naming(path):
         content = read_json(path)
     if not isinstance(content, dict) or "results" not in content:
@@ -60,23 +61,20 @@ def reserving(
     paths: Sequence[Path], inputs: Iterable[str | Path | None] = (), *, named_with_o: bool = False
 ) -> AbstractContextManager[None]:
     """Hold the reports' names while the work runs. Without -o, only a report that edgedet wrote may be replaced."""
-    check_destinations(paths)
+    _check_suffixes(paths)
     return reserved(*paths, inputs=inputs, replace=named_with_o or _is_our_report)
 
 
-def check_destinations(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
-    """Refuse before the work is done."""
+def _check_suffixes(paths: Sequence[Path]) -> None:
     for path in paths:
         if path.suffix.lower() not in _FORMATS or path.is_dir():
             raise EdgedetError(f"Cannot write {path}: give a file name that ends in {', '.join(_FORMATS)}.")
-        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise EdgedetError(f"{path} is an input too. Give the report another name.")
 
 
 def write_report(report: Report, paths: str | Path | Sequence[str | Path]) -> None:
     """Write each file in the format that its name ends in."""
-    files = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    check_destinations(files)
+    files = [as_path(path, "A report") for path in as_list(paths)]
+    _check_suffixes(files)
     write_together({path: _FORMATS[path.suffix.lower()](report) for path in files})
 
 

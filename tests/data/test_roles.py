@@ -100,7 +100,7 @@ def test_classes_are_chosen_by_name_and_none_is_dropped_unseen(squares, caplog):
     with pytest.raises(EdgedetError, match=r"no class 'blue'.*green, red"):
         training_classes([dataset], dataset.samples, ["blue"])
     assert scoring_classes(dataset, ["Red", "person"], "red") == ("Red",)
-    with pytest.raises(EdgedetError, match="no class 'green' in the model"):
+    with pytest.raises(EdgedetError, match="model has no class 'green'"):
         scoring_classes(dataset, ["Red", "person"], "green")
 
 

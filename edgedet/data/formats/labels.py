@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from edgedet.data.dataset import DONT_CARE, FoundImage, LabelledBox, Problem, Sample, class_key
+from edgedet.class_names import class_key
+from edgedet.data.dataset import DONT_CARE, FoundImage, LabelledBox, Problem, Sample
 from edgedet.data.images import read_size
 from edgedet.data.names import stem_of
 from edgedet.data.tree import Tree
@@ -132,6 +134,7 @@ class Labels:
         return f"it is not laid out as {self.format} is ({cause})"
 
 
+@lru_cache(maxsize=1 << 12)
 def is_dont_care(label: str) -> bool:
     """Whether it marks a region that was left unlabelled: KITTI's name, which other sets use too, or labelme's."""
     return class_key(label) in ("dontcare", "__ignore__")

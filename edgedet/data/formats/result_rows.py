@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edgedet.data.dataset import Dataset, class_key
+from edgedet.class_names import class_key
+from edgedet.data.dataset import Dataset
 from edgedet.data.folders import list_files
 from edgedet.data.formats import coco, kitti, plain
 from edgedet.data.formats.rows import name_and_numbers, read_rows
