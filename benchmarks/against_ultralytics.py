@@ -82,7 +82,7 @@ def make_inputs(photos: list[Path], work: Path) -> None:
 class Worker:
     def __init__(self, python: str, side: str, model: str) -> None:
         command = [python, "-c", WORKER.format(open=OPEN[side]), model]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._process = subprocess.Popen(command, env=OFFLINE, text=True, **pipes)
 
     def seconds(self, job: str, path: Path, frames: int) -> float:
@@ -97,7 +97,9 @@ def command_seconds(command: list[object]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
         words = [str(word).replace("{out}", folder) for word in command]
-        subprocess.run(words, env=OFFLINE, check=True, capture_output=True)
+        done = subprocess.run(words, env=OFFLINE, capture_output=True, text=True)
+        if done.returncode:
+            raise SystemExit(done.stderr)
         return time.perf_counter() - began
 
 

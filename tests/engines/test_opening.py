@@ -110,7 +110,8 @@ def test_the_cache_drops_what_was_least_recently_used(empty_cache, monkeypatch):
 def test_a_second_start_finds_the_same_and_imports_nothing_that_builds(empty_cache):
     first = Detector(NANO, device="cpu")(PHOTOS["cat"])
     script = (
-        "import sys; from edgedet import Detector; print(Detector(sys.argv[1], device='cpu')(sys.argv[2]).to_dict());"
+        "import sys; from edgedet import Detector; detect = Detector(sys.argv[1], device='cpu');"
+        "print(*{str(each.to_dict()) for each in (detect(sys.argv[2]), *detect([sys.argv[2]] * 50))});"
         "assert not {'onnx', 'onnxruntime', 'torch', 'av'} & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script, NANO, PHOTOS["cat"]], capture_output=True, text=True)

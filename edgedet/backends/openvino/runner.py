@@ -50,7 +50,7 @@ class OpenVinoRunner(Runner):
         """The compiled detector, which only this OpenVINO on this kind of CPU can read."""
         selection = self._selection
         assert selection
-        arrays = {"compiled": np.frombuffer(export_compiled(self._compiled), np.uint8)}
+        arrays = {"compiled": np.frombuffer(self._exported, np.uint8)}
         arrays |= {} if selection.anchors is None else {"anchors": selection.anchors}
         facts = [self._outputs, selection.takes_logits, selection.transposed, _checksum(arrays)]
         return safetensors.numpy.save(arrays, {"spec": self.spec.model_dump_json(), "facts": json.dumps(facts)})
@@ -62,14 +62,21 @@ class OpenVinoRunner(Runner):
         if checksum != _checksum(arrays):
             raise EdgedetError(f"{path} is damaged.")
         selection = Selection(spec, arrays.get("anchors"), *reading)
-        return cls(import_compiled(arrays["compiled"].tobytes()), spec, outputs, selection)
+        exported = arrays["compiled"].tobytes()
+        runner = cls(import_compiled(exported), spec, outputs, selection)
+        runner._exported = exported  # a model that was imported does not export itself correctly
+        return runner
+
+    @cached_property
+    def _exported(self) -> bytes:
+        return export_compiled(self._compiled)
 
     @cached_property
     def _for_throughput(self) -> SimpleQueue:
         if self.streams == 1:
             return self._for_latency
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(self.streams)}
-        return _requests(import_compiled(export_compiled(self._compiled), **settings), self.streams)
+        return _requests(import_compiled(self._exported, **settings), self.streams)
 
     @contextmanager
     def _idle_request(self) -> Iterator[Any]:
@@ -91,7 +98,7 @@ class OpenVinoRunner(Runner):
             return [self._selection([each[image] for each in outputs], min_score) for image in range(len(pixels))]
 
     def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
-        compiled = import_compiled(export_compiled(self._compiled), PERF_COUNT="YES")
+        compiled = import_compiled(self._exported, PERF_COUNT="YES")
         request = compiled.create_infer_request()
         for _ in range(runs):
             request.infer(inputs)
