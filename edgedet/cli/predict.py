@@ -38,6 +38,7 @@ def predict(
     fp16: options.Fp16 = False,
     int8: options.Int8 = False,
     size: options.InputSize = None,
+    tile: Annotated[bool, Option("--tile", help="Look for small objects in overlapping tiles too.")] = False,
     device: options.Device = None,
     backend: options.Backend = None,
     as_json: options.Json = False,
@@ -77,6 +78,7 @@ def predict(
                 backend=backend,
                 precision=options.precision(fp32, fp16, int8),
                 size=size,
+                tile=tile,
                 on_progress=on_progress,
             )
         stack.enter_context(detect)

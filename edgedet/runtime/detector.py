@@ -17,6 +17,7 @@ from edgedet.engines.opening import open_model
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
 from edgedet.inference.pipeline import DEFAULT_SCORE, ImageSize, Pipeline
+from edgedet.inference.tiling import TiledPipeline
 from edgedet.sources import locate
 from edgedet.spec import Precision
 
@@ -34,7 +35,8 @@ class Detector:
     `backend`, `precision` and `size` override that choice.
 
     Boxes that score below `score` are dropped, and so are those whose class is not in `classes`. `iou` is the overlap
-    at which NMS merges boxes of one class; it defaults to the model's own.
+    at which NMS merges boxes of one class; it defaults to the model's own. `tile` finds small objects in a large
+    picture by running the network on overlapping parts of it.
 
     A Detector may be called from several threads, and may be pickled.
     """
@@ -50,9 +52,11 @@ class Detector:
         backend: str | None = None,
         precision: Precision | None = None,
         size: Size | None = None,
+        tile: bool = False,
         on_progress: OnProgress = no_progress,
     ) -> None:
         _require_thresholds(score, iou)
+        self.tile = tile
         self._opens_with: tuple[str, BuildRequest, str | None] | None = None
         if isinstance(model, Runner):  # it stays its owner's to close
             self._attach(model, lambda: None)
@@ -69,7 +73,7 @@ class Detector:
         self._process = os.getpid()
         # A Detector that is dropped unclosed must not keep GPU memory.
         self._free = weakref.finalize(self, _close_in, self._process, close)
-        self._pipeline: Pipeline | None = Pipeline(runner)
+        self._pipeline: Pipeline | None = (TiledPipeline if self.tile else Pipeline)(runner)
         self.spec = self._pipeline.spec
 
     @property
