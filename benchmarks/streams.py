@@ -1,103 +1,136 @@
-"""What `predict --save` keeps of the benchmark's frame rate, and the delay on a stream that outruns its detector.
+"""Four loopback cameras at once, memory over a long video, and the share of a frame that tracking takes. Linux only.
 
-python benchmarks/streams.py MODEL VIDEO... [--seconds 60]
+python benchmarks/streams.py MODEL [--seconds 60] [--frames 10000]
 """
 
 import argparse
+import multiprocessing
+import resource
 import tempfile
-import threading
 import time
+from collections import defaultdict
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
-from edgedet.graph.session import usable_cores
-from edgedet.runtime.timing import time_frames
 
-from edgedet import Detector
-from edgedet.outputs.pictures import PictureWriter
-from edgedet.streams.finding import find_sources
+from edgedet import Detections, Detector, catalog
+from edgedet.outputs.writers import Writers
+from edgedet.runtime.following import Follower
 
-FPS, SLOWED_BY_S, BITS = 30, 0.1, 16
-
-
-def save_rate(detect: Detector, video: Path) -> None:
-    def timed(work) -> tuple[float, float]:
-        """Milliseconds a frame, on the clock and of all cores together."""
-        began = np.array([time.perf_counter(), time.process_time()])
-        work()
-        return (np.array([time.perf_counter(), time.process_time()]) - began) * 1000 / len(found)
-
-    def write(results) -> None:
-        with tempfile.TemporaryDirectory() as folder, closing(PictureWriter(Path(folder))) as writer:
-            for each in results:
-                writer.add(each)
-
-    found = list(detect.stream(video))
-    rows = []
-    for _ in range(5):
-        bench_ms = time_frames([detect.backend], [each.image for each in found], len(found))[0].whole_ms.mean()
-        decoding, encoding = timed(lambda: list(find_sources(video)[0].frames()))[1], timed(lambda: write(found))[1]
-        rows.append([bench_ms, *timed(lambda: write(detect.stream(video))), decoding, encoding])
-    bench_ms, wall_ms, cpu_ms, decoding, encoding = np.median(rows, axis=0)
-    cells = f"{1000 / bench_ms:.0f} | {1000 / wall_ms:.0f} | {bench_ms / wall_ms:.0%} | {decoding:.1f} | {encoding:.1f}"
-    print(f"| {video.name} | {len(found)} | {cells} | {cpu_ms / wall_ms / usable_cores():.0%} |", flush=True)
+CAMERAS, FPS, BITS, SLOWED_BY_S = 4, 30, 20, 0.02
+PHOTO = cv2.resize(cv2.imread(str(catalog.sample_photos()[0])), (640, 480))
 
 
-def live_delay(detect: Detector, seconds: float) -> None:
-    """Each frame shows its own number as stripes, so its age is known whatever was dropped on the way."""
-    sent: list[float] = []
+def memory_mb() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+
+
+def clock_ms() -> int:
+    return round(time.monotonic() * 1000)
+
+
+def camera_server(seconds: float) -> ThreadingHTTPServer:
+    """Each frame shows the time that it was sent, as stripes. Camera 0 is silent for the second quarter of the run."""
+    began = time.monotonic()
 
     class Camera(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             self.send_response(200)
             self.send_header("Content-Type", "multipart/x-mixed-replace;boundary=frame")
             self.end_headers()
-            began = time.monotonic()
             with suppress(OSError):
                 while True:
-                    time.sleep(max(0, began + len(sent) / FPS - time.monotonic()))
-                    stripes = np.uint8([[255 * (len(sent) >> bit & 1) for bit in range(BITS)]])
-                    jpeg = cv2.imencode(".jpg", cv2.resize(stripes, (640, 480), interpolation=cv2.INTER_NEAREST))[1]
-                    sent.append(time.monotonic())
+                    time.sleep(-time.monotonic() % (1 / FPS))
+                    if self.path == "/0" and 0.25 < (time.monotonic() - began) / seconds < 0.5:
+                        continue
+                    frame, now = PHOTO.copy(), clock_ms()
+                    frame[:32] = np.repeat([255 * (now >> bit & 1) for bit in range(BITS)], 32)[:, None]
+                    jpeg = cv2.imencode(".jpg", frame)[1].tobytes()
                     head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-                    self.wfile.write(head.encode() + jpeg.tobytes() + b"\r\n")
+                    self.wfile.write(head.encode() + jpeg + b"\r\n")
 
         def log_message(self, *_: object) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        delays = []
-        for found in detect.stream(f"http://127.0.0.1:{server.server_port}/"):
-            time.sleep(SLOWED_BY_S)
-            number = sum(1 << bit for bit, level in enumerate(found.image[0, 20::40, 0]) if level > 127)
-            delays.append(1000 * (time.monotonic() - sent[number]))
-            if time.monotonic() - sent[0] > seconds:
+    return ThreadingHTTPServer(("127.0.0.1", 0), Camera)
+
+
+def cameras(detect: Detector, seconds: float) -> None:
+    """The loop is slowed, so that the cameras send more than it can take."""
+    server, rows, memory = camera_server(seconds), defaultdict(list), []
+    sender = multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True)
+    sender.start()
+    urls, began = [f"http://127.0.0.1:{server.server_port}/{number}" for number in range(CAMERAS)], time.monotonic()
+    with closing(detect.stream(urls, track=True, retry="forever")) as frames:
+        for found in frames:
+            if (share := (time.monotonic() - began) / seconds) >= 1:
                 break
-        server.shutdown()
-    first, *_, last = (np.median(part) for part in np.array_split(delays, 6))
-    print(f"\n{len(delays)} frames served and {found.dropped} dropped in {seconds:g} s.")
-    print(f"Median delay: {first:.0f} ms in the first sixth, {last:.0f} ms in the last. Longest: {max(delays):.0f} ms.")
+            sent = sum(1 << bit for bit, level in enumerate(found.image[16, 16::32, 0]) if level > 127)
+            rows[found.source[-1]].append((int(4 * share), (clock_ms() - sent) % 2**BITS))
+            memory.append(memory_mb())
+            time.sleep(SLOWED_BY_S)
+    sender.terminate()
+    print("| Camera | Frames in each quarter | Median delay in each quarter, ms | Longest |\n|---|---|---|---|")
+    for name, pairs in sorted(rows.items()):
+        quarters = [[delay for quarter, delay in pairs if quarter == each] for each in range(4)]
+        counts, medians = (", ".join(f"{how(each or [0]):.0f}" for each in quarters) for how in (len, np.median))
+        print(f"| {name} | {counts} | {medians} | {max(delay for _, delay in pairs)} |")
+    print("\nMemory in each quarter, MB:", *(f"{np.median(part):.0f}" for part in np.array_split(memory, 4)))
+
+
+def long_video(detect: Detector, count: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, small, memory = Path(name), cv2.resize(PHOTO, (320, 240)), []
+        with av.open(str(folder / "long.mp4"), "w") as container:
+            video = container.add_stream("libx264", FPS, {"preset": "ultrafast"}, width=320, height=240)
+            for number in range(count):
+                container.mux(video.encode(av.VideoFrame.from_ndarray(np.roll(small, 3 * number, 1), "bgr24")))
+            container.mux(video.encode(None))
+        outputs = {"save": folder / "drawn", "coco": folder / "set.json", "counts": folder / "counts.json"}
+        with closing(Writers(detect.classes, **outputs, every_s=1)) as writers:
+            for found in detect.stream(folder / "long.mp4", lines="160,0,160,240", zones="0,0,99,0,99,240,0,240"):
+                writers.add(found)
+                memory.append(memory_mb())
+    medians = (f"{np.median(part):.0f}" for part in np.array_split(memory, 5))
+    print(f"Memory in each fifth of {count:,} frames, tracked, counted and saved, MB:", *medians)
+
+
+def tracking_share(detect: Detector, objects: int = 50, frames: int = 1000) -> None:
+    """Objects wander over a 1080p frame and through each other, and one box in a hundred is missed."""
+    rng, follower, times = np.random.default_rng(0), Follower(detect.score, None), []
+    start, speed = rng.uniform(0, 1, (objects, 2)), rng.normal(0, 0.002, (objects, 2))
+    sides = rng.uniform(40, 120, (objects, 2))
+    for frame in range(frames):
+        corners = np.abs((start + speed * frame) % 2 - 1) * (1800, 960) + rng.normal(0, 1.5, (objects, 2))
+        xyxy = np.float32(np.hstack([corners, corners + sides]))[rng.random(objects) > 0.01]
+        found = Detections(xyxy, np.full(len(xyxy), 0.8, np.float32), np.zeros(len(xyxy), np.int32), detect.classes)
+        began = time.perf_counter()
+        detect(PHOTO)
+        detected = time.perf_counter()
+        follower.follow(found, frame / FPS, (1920, 1080))
+        times.append((detected - began, time.perf_counter() - detected))
+    frame_ms, tracking_ms = np.median(times, axis=0) * 1000
+    print(
+        f"Tracking {objects} objects: {tracking_ms:.3f} ms, {tracking_ms / frame_ms:.1%} of a {frame_ms:.2f} ms frame."
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("videos", type=Path, nargs="*")
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--frames", type=int, default=10_000)
     arguments = parser.parse_args()
-    print(
-        "| Video | Frames | `bench` FPS | Saved FPS | Share | Decoding, core-ms | Drawing and encoding | Cores busy |"
-    )
-    print("|" + "---|" * 8)
     with Detector(arguments.model) as detect:
-        for video in arguments.videos:
-            save_rate(detect, video)
+        tracking_share(detect)
         if arguments.seconds:
-            live_delay(detect, arguments.seconds)
+            cameras(detect, arguments.seconds)
+        if arguments.frames:
+            long_video(detect, arguments.frames)
 
 
 if __name__ == "__main__":

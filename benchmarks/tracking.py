@@ -1,13 +1,13 @@
-"""The tracker beside reference trackers on MOTChallenge detections, scored by py-motmetrics, and its time per frame.
+"""The tracker beside reference trackers on MOTChallenge detections, scored by py-motmetrics.
 
-The references bring their own OpenCV, so they get an environment of their own:
+The references bring their own OpenCV, so they get an environment of their own. supervision's ByteTrack is scored too
+if that release has one, as 0.27 does.
 
 python -m venv /tmp/mot && /tmp/mot/bin/pip install trackers motmetrics lap
 PYTHONPATH=. /tmp/mot/bin/python benchmarks/tracking.py SEQUENCE...     # folders that hold det.txt and gt.txt
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import motmetrics
@@ -71,25 +71,6 @@ def score(step, sequence: Path) -> str:
     return f"{100 * mota:.1f} | {100 * idf1:.1f} | {switches:.0f}"
 
 
-def frame_time_us(objects: int = 50, frames: int = 2000) -> float:
-    """Objects that wander over a 1080p frame and through each other. One box in a hundred is missed."""
-    rng, tracker = np.random.default_rng(0), Tracker(SCORE)
-    start, speed, sides = (
-        rng.uniform(0, 1, (objects, 2)),
-        rng.normal(0, 0.002, (objects, 2)),
-        rng.uniform(40, 120, (objects, 2)),
-    )
-    clip = []
-    for frame in range(frames):
-        corners = np.abs((start + speed * frame) % 2 - 1) * (1800, 960) + rng.normal(0, 1.5, (objects, 2))
-        xyxy = np.float32(np.hstack([corners, corners + sides]))[rng.random(objects) > 0.01]
-        clip.append((xyxy, np.full(len(xyxy), 0.8, np.float32), np.zeros(len(xyxy), np.int32), frame / FPS))
-    began = time.thread_time()
-    for arguments in clip:
-        tracker.update(*arguments)
-    return (time.thread_time() - began) / frames * 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sequences", type=Path, nargs="+")
@@ -98,7 +79,6 @@ def main() -> None:
     print("|---|" + "---|" * 3 * len(sequences))
     for name, make in TRACKERS.items():
         print(f"| {name} |", *(f"{score(make(), each)} |" for each in sequences))
-    print(f"\nTracking 50 objects takes {min(frame_time_us() for _ in range(3)):.0f} microseconds a frame.")
 
 
 if __name__ == "__main__":
