@@ -63,7 +63,7 @@ def test_every_way_in_finds_the_small_cat_that_the_whole_picture_hides(cli, quic
             cli("predict", quick_onnx, path, "--tile", "--class", "cat", "--json").json["xyxy"]
         ),
     }[way]()
-    assert len(xyxy) and (boxes.intersections(xyxy, np.array([[700, 200, 820, 290]])).T > 0.9 * boxes.areas(xyxy)).all()
+    assert len(xyxy) and (0.9 * boxes.areas(xyxy) < boxes.intersections(xyxy, np.array([[700, 200, 820, 290]])).T).all()
     assert way != "call" or not len(Detector(quick_onnx, classes="cat")(bgr))
 
 
