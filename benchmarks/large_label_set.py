@@ -1,11 +1,10 @@
 """CPU time and peak memory of `data`, `eval` and `train` on made-up sets, at one size and at ten times that.
 
-python benchmarks/large_label_set.py [data] [eval] [train] [--images 100000]
+python benchmarks/large_label_set.py [data] [eval] [train] [--images 40000]
 """
 
 import argparse
 import json
-import os
 import random
 import subprocess
 import sys
@@ -22,6 +21,13 @@ PER_IMAGE = {
     "kitti": (".txt", "Car 0 0 0 9 9 40 50 0 0 0 0 0 0 0\n" * 3),
 }
 FRAMES_PER_CAMERA = 10
+# A child's peak memory starts from its parent's, so a small process must start the command.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1024:,.0f} MB")
+"""
 
 
 def write_set(folder: Path, label_format: str, count: int) -> None:
@@ -73,11 +79,8 @@ def write_results(folder: Path, images: int, objects: int, results: int, classes
 
 
 def cost(*command: object) -> str:
-    arguments = [sys.executable, "-m", "edgedet", *map(str, command)]
-    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:,.0f} MB"
+    arguments = [sys.executable, "-c", METER, sys.executable, "-m", "edgedet", *map(str, command)]
+    return subprocess.run(arguments, capture_output=True, text=True, check=True).stdout.strip()
 
 
 def measure(job: str, case: str, count: int, folder: Path) -> str:
@@ -98,7 +101,7 @@ def main() -> None:
     cases = {"data": [*PER_IMAGE, "coco"], "eval": ["sparse", "dense"], "train": ["voc"]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=list(cases))
-    parser.add_argument("--images", type=int, default=100_000)
+    parser.add_argument("--images", type=int, default=40_000)
     arguments = parser.parse_args()
     for job in arguments.jobs:
         for case in cases[job]:
