@@ -48,7 +48,7 @@ class VideoWriter:
         if len(bgr) % 2 or bgr.shape[1] % 2:
             bgr = cv2.copyMakeBorder(bgr, 0, len(bgr) % 2, 0, bgr.shape[1] % 2, cv2.BORDER_REPLICATE)
         planes: np.ndarray = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
-        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts = self._last_tick = max(round(time_s * _TICKS_PER_S), self._last_tick + 1)
         self._encode(frame)
 
