@@ -93,11 +93,10 @@ class _Tally:
         for line in last.counts.lines if last.counts else ():
             lines.append(f"{describe('line', line.points)}: forward {_listed(line.forward)}; back {_listed(line.back)}")
         for zone in last.counts.zones if last.counts else ():
-            stay = f", for {sum(zone.seconds.values()) / zone.entered.total():.1f} s each" if zone.entered else ""
-            lines.append(
-                f"{describe('zone', zone.points)}: entered {_listed(zone.entered)}{stay}; "
-                f"up to {zone.most_inside} at once; {zone.inside.total()} at the end"
-            )
+            stay = f", for {sum(zone.seconds.values()) / zone.entered.total():.1f} s on average" if zone.entered else ""
+            lines.append(f"{describe('zone', zone.points)}:")
+            lines.append(f"  entered {_listed(zone.entered)}{stay}")
+            lines.append(f"  up to {zone.most_inside} inside at once, and {zone.inside.total()} at the end")
         return lines
 
 

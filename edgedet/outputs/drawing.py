@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edgedet.drawing import draw_boxes, paste, text_size
+from edgedet.drawing import Canvas, draw_boxes_on
 from edgedet.lettering import tag
 from edgedet.runtime.frames import FrameDetections
 
@@ -27,23 +27,22 @@ class Drawing(NamedTuple):
         return cls(found, crossings, [(zone.points, zone.inside.total()) for zone in counts.zones])
 
     def render(self) -> np.ndarray:
-        found, canvas = self.found, self.found.picture.whole()
-        size = text_size(canvas)
+        canvas = Canvas(self.found.picture.whole())
+        self.draw_on(canvas)
+        return canvas.pixels
+
+    def draw_on(self, canvas: Canvas) -> None:
+        found, size, thickness = self.found, canvas.text_size, canvas.text_size // 12 + 1
         for points, inside in self.zones:
-            corners = points.round().astype(np.int32)
-            cv2.polylines(canvas, [corners], True, _ZONE_COLOUR, size // 12 + 1)
-            paste(canvas, tag(f"inside {inside}", _ZONE_COLOUR, size), *corners[0].tolist())
+            canvas.outline(points, _ZONE_COLOUR, thickness)
+            canvas.paste(tag(f"inside {inside}", _ZONE_COLOUR, size), *points[0].astype(int).tolist())
         for points, forward, back in self.crossings:
-            start, end = points.round().astype(int).tolist()
-            along, middle = points[1] - points[0], points.mean(0)
-            ahead = middle + along[::-1] * (1, -1) * 2 * size / np.hypot(*along)  # the arrow shows which way is forward
-            cv2.line(canvas, start, end, _LINE_COLOUR, size // 12 + 1)
-            tail, tip = np.array([middle, ahead], int).tolist()
-            cv2.arrowedLine(canvas, tail, tip, _LINE_COLOUR, size // 12 + 1, tipLength=0.3)
-            paste(canvas, tag(f"forward {forward}, back {back}", _LINE_COLOUR, size), *start)
-        return draw_boxes(
-            canvas, found.xyxy, found.class_ids, found.labels, found.scores, found.track_ids, in_place=True
-        )
+            along = (points[1] - points[0]) * size / np.hypot(*(points[1] - points[0]))
+            arrow = points.mean(0) + np.array([along / 2, along[::-1] * (1, -1), -along / 2])  # it points forward
+            canvas.outline(points, _LINE_COLOUR, thickness)
+            canvas.outline(arrow, _LINE_COLOUR, thickness)
+            canvas.paste(tag(f"forward {forward}, back {back}", _LINE_COLOUR, size), *points[0].astype(int).tolist())
+        draw_boxes_on(canvas, found.xyxy, found.class_ids, found.labels, found.scores, found.track_ids)
 
 
 def encoded(bgr: np.ndarray, suffix: str, quality: int = 92) -> bytes:

@@ -52,14 +52,11 @@ class _Recording:
     def __init__(self, path: Path, first: FrameDetections) -> None:
         from edgedet.outputs.video import VideoWriter  # only now, as PyAV is slow to import
 
-        self._video, self._background = VideoWriter(path, first.origin, first.size_wh), Background()
+        self._video, self._background = VideoWriter(path, first), Background()
 
     def add(self, found: FrameDetections) -> Path:
-        self._background.run(self._write, Drawing.of(found))
+        self._background.run(self._video.write, Drawing.of(found))
         return self._video.path
-
-    def _write(self, drawing: Drawing) -> None:
-        self._video.write(drawing.render(), drawing.found.time_s or 0)
 
     def close(self) -> None:
         try:

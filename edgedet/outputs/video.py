@@ -11,7 +11,10 @@ import numpy as np
 
 from edgedet.errors import EdgedetError
 from edgedet.files import writing
-from edgedet.streams.source import Source
+from edgedet.outputs.drawing import Drawing
+from edgedet.outputs.yuv import YuvCanvas
+from edgedet.runtime.frames import FrameDetections
+from edgedet.streams.video import VideoPicture
 
 _TICKS_PER_S = 90_000
 _FPS_IF_UNKNOWN = 25
@@ -23,7 +26,8 @@ _BT601, _BT709, _LIMITED_RANGE = 6, 1, 1
 class VideoWriter:
     """Writes into `path`, an empty file that the caller has claimed."""
 
-    def __init__(self, path: Path, origin: Source, size_wh: tuple[int, int]) -> None:
+    def __init__(self, path: Path, first: FrameDetections) -> None:
+        origin, size_wh = first.origin, first.size_wh
         self.path, self._file, self._size_wh = path, _Fragments(path), size_wh
         fps = Fraction(origin.fps or _FPS_IF_UNKNOWN).limit_denominator(1001)
         self._container = av.open(self._file, "w", "mp4", container_options=_MP4)
@@ -37,20 +41,32 @@ class VideoWriter:
         coder.gop_size = max(1, round(_KEY_FRAME_EVERY_S * fps))
         coder.colorspace, coder.color_range = _BT601, _LIMITED_RANGE  # as OpenCV converts
         coder.color_primaries = coder.color_trc = _BT709
+        if source := _plain_yuv(first):  # its pixels pass through, so their meaning must too
+            for name in ("colorspace", "color_range", "color_primaries", "color_trc"):
+                setattr(coder, name, getattr(source, name))
         if origin.pixel_aspect:
             coder.sample_aspect_ratio = origin.pixel_aspect
         self._frame_ticks, self._last_tick = round(_TICKS_PER_S / fps), -1
         self._held: av.Packet | None = None
 
-    def write(self, bgr: np.ndarray, time_s: float) -> None:
+    def write(self, drawing: Drawing) -> None:
+        source = _plain_yuv(drawing.found)
+        if source and drawing.found.size_wh == self._size_wh:
+            canvas = YuvCanvas(source)
+            drawing.draw_on(canvas)
+            frame = canvas.frame
+        else:
+            frame = self._converted(drawing.render())
+        frame.pts = self._last_tick = max(round((drawing.found.time_s or 0) * _TICKS_PER_S), self._last_tick + 1)
+        self._encode(frame)
+
+    def _converted(self, bgr: np.ndarray) -> av.VideoFrame:
         if bgr.shape[1::-1] != self._size_wh:  # a stream that comes back may have another size
             bgr = cv2.resize(bgr, self._size_wh)
         if len(bgr) % 2 or bgr.shape[1] % 2:
             bgr = cv2.copyMakeBorder(bgr, 0, len(bgr) % 2, 0, bgr.shape[1] % 2, cv2.BORDER_REPLICATE)
         planes: np.ndarray = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
-        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
-        frame.pts = self._last_tick = max(round(time_s * _TICKS_PER_S), self._last_tick + 1)
-        self._encode(frame)
+        return av.VideoFrame.from_ndarray(planes, "yuv420p")
 
     def close(self) -> None:
         try:
@@ -79,6 +95,10 @@ class VideoWriter:
         if packet is not None:
             packet.duration = self._frame_ticks if following is None else (following.pts or 0) - (packet.pts or 0)
             self._container.mux(packet)
+
+
+def _plain_yuv(found: FrameDetections) -> av.VideoFrame | None:
+    return found.picture.plain_yuv if isinstance(found.picture, VideoPicture) else None
 
 
 class _Fragments:

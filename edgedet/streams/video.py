@@ -28,6 +28,7 @@ DECODER_THREADS = 0
 _FASTEST_FPS, _USUAL_FPS = 1000, 25
 _URL_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000", "fpsprobesize": "0"}
 _UNTIMED_STREAMS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")  # FFmpeg makes up their times
+_PLAYLISTS = ("hls", "dash")
 _SKIP_QUIETLY = ("matroska", "flv", "asf")
 _FRAMES_READ_AT_OPENING = 64
 _scalers = threading.local()
@@ -36,6 +37,12 @@ _scalers = threading.local()
 class VideoPicture(Picture):
     def __init__(self, frame: av.VideoFrame) -> None:
         self._frame, self._turns = frame, round(frame.rotation / 90) % 4
+
+    @property
+    def plain_yuv(self) -> av.VideoFrame | None:
+        """The decoder's frame, if an H.264 encoder could take it as it is."""
+        frame = self._frame
+        return None if frame.format.name != "yuv420p" or self._turns or frame.width % 2 or frame.height % 2 else frame
 
     def reduced(self, fit: Fit) -> Reduced:
         """A large frame is averaged down and converted in one step, which takes less than the conversion alone."""
@@ -119,7 +126,8 @@ class Video(Source):
         self.fps = float(rate) if rate and rate < _FASTEST_FPS else None
         self.duration_s = container.duration / av.time_base if container.duration else None
         self.pixel_aspect = stream.sample_aspect_ratio
-        self.is_live = not (self.path or self.duration_s or stream.frames or (container.size or 0) > 0)
+        has_size = (container.size or 0) > 0 and container.format.name not in _PLAYLISTS
+        self.is_live = not (self.path or self.duration_s or stream.frames or has_size)
         stream.thread_type = "SLICE" if self.is_live else "AUTO"  # each frame thread holds back a frame
         stream.codec_context.thread_count = DECODER_THREADS
         stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}

@@ -3,10 +3,13 @@
 import os
 import shutil
 import signal
+import socketserver
 import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice, repeat
 from pathlib import Path
 from types import SimpleNamespace
@@ -119,10 +122,24 @@ def test_retry_forever_waits_for_a_camera_that_is_not_up_yet():
         Squares().stream(url, retry=-1)
 
 
-def test_a_file_behind_a_url_drops_no_frame():
-    from functools import partial
-    from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+def test_a_stream_of_h264_keeps_its_own_times_and_they_rise_through_a_reconnection():
+    content = write_video(Path("a.ts"), 30).read_bytes()
 
+    class Sender(socketserver.BaseRequestHandler):
+        def handle(self):
+            for start in range(0, len(content), 564):
+                time.sleep(0.002)
+                self.request.sendall(content[start : start + 564])
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Sender) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        frames = list(Squares().stream(f"tcp://127.0.0.1:{server.server_address[1]}", retry=1, on_error=print))
+        server.shutdown()
+    assert frames[-1].frame == 59 and frames[-1].origin.is_live and frames[-1].time_s > 5.8
+    assert all(each.time_s == pytest.approx(each.frame / 10) for each in frames if each.frame < 30)
+
+
+def test_a_file_behind_a_url_drops_no_frame():
     write_video(Path("a.mkv"), 30)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=Path.cwd())) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -54,6 +54,18 @@ def test_a_saved_video_keeps_the_sources_times_size_and_colours():
     assert np.abs((shots[0].picture.whole()[:121, :161] - frames[0].astype(int)).mean((0, 1))).max() < 2.5
 
 
+@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv444p"], ids=["drawn on its planes", "converted"])
+def test_a_saved_video_shows_what_a_saved_image_would(pix_fmt):
+    frames = [np.zeros((242, 322, 3), np.uint8) for _ in range(3)]
+    for number, frame in enumerate(frames):
+        frame[61:201, 41 + 9 * number : 201 + 9 * number] = (30, 20, 220)
+    results = run(encode(Path("a.mp4"), frames, pix_fmt=pix_fmt), save=Path("out"))
+    for (found, _), saved in zip(results, frames_in("out/a.mp4"), strict=True):
+        drawn = cv2.absdiff(found.draw(), found.image).any(2)
+        assert cv2.absdiff(saved, found.draw())[drawn].mean() < cv2.absdiff(saved, found.image)[drawn].mean() / 2
+        assert cv2.absdiff(saved, found.image)[80:180, 80:180].max() < 5
+
+
 def test_saved_videos_play_to_their_end_in_chromium_even_after_a_full_disk():
     from playwright.sync_api import sync_playwright
 
