@@ -15,6 +15,7 @@ LARGEST_LOG_GROWTH = 6.0
 """Decoding stops a box from growing past e to this power times its anchor."""
 
 Precision = Literal["fp32", "fp16", "int8"]
+ResizeRule = Literal["stretch", "stretch-smooth", "letterbox", "letterbox-corner"]
 AnchorShapes = tuple[tuple[tuple[PositiveFloat, PositiveFloat], ...], ...]
 RecordT = TypeVar("RecordT", bound="Record")
 
@@ -83,7 +84,7 @@ class ModelSpec(StoredRecord):
     input_wh: tuple[PositiveInt, PositiveInt]
     network_wh: tuple[PositiveInt, PositiveInt] | None = None
     """Where the graph resizes its input itself, the size that it resizes to."""
-    resize: Literal["stretch", "stretch-smooth", "letterbox", "letterbox-corner"] = "stretch"
+    resize: ResizeRule = "stretch"
     anchors: AnchorShapes
     """Per feature map, each anchor's width and height as fractions of the input's."""
     offset_steps: tuple[PositiveFloat, PositiveFloat] = (0.1, 0.2)

@@ -34,7 +34,7 @@ def first_opset(op_type: str) -> int:
 def at_oldest_opset(proto: ModelProto) -> ModelProto:
     """Each node is rewritten as the older opset wants it. If one cannot be, the graph keeps its opset."""
     if opset_of(proto) < OPSET:
-        proto = onnx.version_converter.convert_version(proto, OPSET)
+        proto = _with_constants_stored(onnx.version_converter.convert_version(proto, OPSET))
     values, shapes, copy = structure.constants(proto.graph), structure.shapes(proto), ModelProto()
     copy.CopyFrom(proto)
     nodes = [new for node in copy.graph.node for new in _spelled_out(node, values)]
@@ -44,6 +44,16 @@ def at_oldest_opset(proto: ModelProto) -> ModelProto:
     lowered = structure.rebuilt(proto, nodes, values)
     lowered.opset_import[0].version, lowered.ir_version = opset, IR_VERSION + (opset > 14)
     return lowered
+
+
+def _with_constants_stored(proto: ModelProto) -> ModelProto:
+    """ONNX's converter turns attributes into Constant nodes, and the rest of edgedet looks among the weights."""
+    added = {
+        node.output[0]: structure.attribute(node, "value") for node in proto.graph.node if node.op_type == "Constant"
+    }
+    values = {name: onnx.numpy_helper.to_array(tensor) for name, tensor in added.items()}
+    nodes = [node for node in proto.graph.node if node.op_type != "Constant"]
+    return structure.rebuilt(proto, nodes, structure.constants(proto.graph) | values)
 
 
 def _spelled_out(node: NodeProto, values: dict[str, np.ndarray]) -> list[NodeProto]:

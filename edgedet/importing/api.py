@@ -1,142 +1,178 @@
-"""Imports a foreign detector, and checks the result against the file that it came from."""
+"""Imports another tool's detector, and proves that it was read right."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import onnx
 
 from edgedet import catalog
-from edgedet.backends.base import Candidates
-from edgedet.backends.onnxruntime.cpu import OnnxRuntimeRunner
-from edgedet.backends.onnxruntime.session import open_session
-from edgedet.data.images import find_images
-from edgedet.errors import CheckFailedError, EdgedetError
+from edgedet.arguments import PathLike, Size, as_path, optional_path, require_number
+from edgedet.errors import EdgedetError
 from edgedet.files import write_whole
-from edgedet.graph import structure
-from edgedet.graph.decoding import locate_decoding
-from edgedet.graph.onnx_file import OnnxModel, has_spec, read_proto
-from edgedet.importing import simplify
+from edgedet.graph.onnx_file import has_spec, read_proto
+from edgedet.importing import accuracy, checks, ends, hub, proof
+from edgedet.importing.foreign import Foreign, open_foreign
+from edgedet.importing.identifying import as_proven, as_stated
 from edgedet.importing.layouts import LAYOUTS
-from edgedet.importing.layouts.layout import Outputs, Reading
-from edgedet.importing.recognition import recognise
-from edgedet.importing.statements import NORMALISATIONS, Normalisation, read_classes, read_statements
-from edgedet.importing.wrapping import selection, wrap
-from edgedet.inference.comparison import EXACT, Agreement, compare_detections
+from edgedet.importing.normalisation import COLOURS, Normalisation, Numbers, from_flags
+from edgedet.importing.pictures import read_pictures
+from edgedet.importing.recognition import require_shapes
+from edgedet.importing.statements import Statements, read_classes, read_statements
+from edgedet.importing.wrapping import select, wrap
+from edgedet.inference.comparison import EXACT, HALF, ON_A_GPU, Agreement
 from edgedet.inference.resize import read_frames
-from edgedet.sources import Form, locate
-from edgedet.spec import ModelSpec
+from edgedet.sources import Form, Source, locate
+from edgedet.spec import ModelSpec, ResizeRule
 
-_MOST_CHECK_IMAGES = 32
-_SMALLEST_REACH_PX = 4
+_ENDING = ".edgedet.onnx"
+_CHOICES = {"layout": tuple(LAYOUTS), "resize": get_args(ResizeRule), "colour": COLOURS}
 
 
 @dataclass(frozen=True)
 class ImportResult:
     path: Path
     layout: str
+    variant: str
+    """Which of the layout's forms the outputs have, if it has several."""
     input_wh: tuple[int, int]
     resize: str
     normalisation: Normalisation
     classes: tuple[str, ...]
+    nms_iou: float
+    nms_removed: bool
+    """Whether the graph's own NMS was taken off."""
+    batchable: bool
+    proof: proof.Proof | None
+    """None if the file states its layout."""
     check: Agreement
+    """Against the original graph, or a Hugging Face model's own pipeline."""
+    accuracy: accuracy.Accuracy | None
+    """On labelled images."""
 
 
 def import_detector(
-    model: str | Path,
-    output: Path | None = None,
+    model: PathLike,
+    output: PathLike | None = None,
     *,
     layout: str | None = None,
-    size: str | None = None,
+    size: Size | None = None,
     resize: str | None = None,
     normalise: str | None = None,
-    classes: str | None = None,
-    images: Path | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    colour: str | None = None,
+    classes: PathLike | list[str] | tuple[str, ...] | None = None,
+    nms_iou: float | None = None,
+    images: PathLike | None = None,
 ) -> ImportResult:
-    """Each keyword overrides what the file states, and is needed where it states nothing."""
-    source = locate(model)
+    """Import an ONNX file, or a Hugging Face model by its folder or id.
+
+    Each keyword overrides what the model states, and is needed where it states nothing. Raises EdgedetError for wrong
+    input, and CheckFailedError if the reading cannot be proved. Nothing is written then.
+    """
+    _require_known(layout=layout, resize=resize, colour=colour)
+    if nms_iou is not None:
+        require_number(nms_iou, "--nms-iou", 0.01, 1)
+    given = Statements(
+        classes=None if classes is None else read_classes(classes),
+        resize=resize,
+        normalisation=from_flags(normalise, mean, std),
+        size_wh=None if size is None else catalog.parse_size(size),
+        layouts=(layout,) if layout else (),
+    )
+    path = as_path(model, "A model")
+    from_hub = hub.names_a_model(path)
+    source = Source(Form.ONNX, hub.as_file(path)) if from_hub else locate(model)
+    with source.output(output, _ENDING) as target:
+        pictures = read_pictures(optional_path(images, "images"))
+        published = hub.open_model(path) if from_hub else None
+        original = published.export(given.size_wh) if published else _read(source)
+        stated = published.stated if published else read_statements(original, source.path)
+        if stated.outputs:
+            original = ends.with_outputs_named(original, stated.outputs, str(path))
+        foreign = open_foreign(original, str(path), given.size_wh, stated.size_wh)
+        spec, rule = _settled(given, stated, colour, foreign)
+        frames = list(read_frames(pictures.own, spec))
+        if stated.layouts and layout in (None, *stated.layouts):
+            foreign, choice, outputs = as_stated(
+                foreign, replace(stated, layouts=given.layouts or stated.layouts), spec, frames, rule
+            )
+        else:
+            foreign, choice, outputs = as_proven(foreign, layout, spec, frames, rule, pictures.name)
+        if not (colour or stated.normalisation or LAYOUTS[choice.layout].usually_rgb):
+            raise EdgedetError(
+                f"{path} has the layout {choice.layout}, and does not say its colour order. Add --colour bgr for YOLOX "
+                "and NanoDet, or --colour rgb for PicoDet."
+            )
+
+        spec = choice.applied_to(spec)
+        spec = spec.replace(nms_iou=nms_iou or foreign.nms_iou or spec.nms_iou)
+        wrapped = partial(wrap, foreign.simplified(), reading=choice.reading, spec=spec, source=str(path))
+        imported = wrapped(rule)
+        expected = select(choice.reading, outputs.values, str(path), imported.spec.candidates)
+        tolerance = ON_A_GPU if ends.has_fp16(foreign.proto) else EXACT
+        check = checks.require_same(
+            imported, frames, expected, tolerance, "This is a fault in edgedet; please report it."
+        )
+        if published and rule == stated.normalisation:
+            advice = "Its image processor does something that edgedet does not."
+            check = checks.require_same(imported, frames, published.detect(frames, spec), HALF, advice)
+        imported = imported.with_proto(imported.proto, batchable=checks.takes_batches(imported, frames))
+        scores = accuracy.measure(imported, rule, wrapped, pictures.labelled)
+        write_whole(target, imported.to_bytes())
+    return ImportResult(
+        path=target,
+        layout=choice.layout,
+        variant=choice.reading.variant,
+        input_wh=spec.input_wh,
+        resize=spec.resize,
+        normalisation=rule,
+        classes=spec.classes,
+        nms_iou=spec.nms_iou,
+        nms_removed=foreign.nms_iou is not None,
+        batchable=imported.spec.batchable,
+        proof=choice.proof,
+        check=check,
+        accuracy=scores,
+    )
+
+
+def _require_known(**flags: str | None) -> None:
+    for flag, value in flags.items():
+        if value not in (None, *_CHOICES[flag]):
+            raise EdgedetError(f"--{flag} takes {', '.join(_CHOICES[flag])}; not {value!r}.")
+
+
+def _read(source: Source) -> onnx.ModelProto:
     original = read_proto(source.path) if source.form is Form.ONNX else None
     if original is None or has_spec(original):
-        raise EdgedetError(f"{model} is edgedet's own, and needs no import. Give another tool's .onnx file.")
-    name = str(source.path)
-    stated = read_statements(original, source.path)
-    if any(node.op_type == "NonMaxSuppression" for node in original.graph.node):
-        raise EdgedetError(f"{name} has NMS in its graph, which edgedet does itself. Export it without NMS.")
-    fixed = simplify.with_fixed_shapes(original, catalog.parse_size(size) if size else None, name, stated.size_wh)
-    single = simplify.with_image_input_only(fixed, name)
-    plain = simplify.simplified(single, name)
-    known = structure.shapes(plain)
-    _, _, height, width = known[plain.graph.input[0].name]
-    operators = {node.op_type for node in plain.graph.node}
-    outputs = Outputs([known[each.name] for each in plain.graph.output], (width, height), operators)
-    kind = recognise(outputs, layout, name)
+        raise EdgedetError(f"{source.name} is edgedet's own, and needs no import. Give another tool's .onnx file.")
+    return original
 
-    if normalise not in (None, *NORMALISATIONS):
-        raise EdgedetError(f"--normalise takes {', '.join(NORMALISATIONS)}; not '{normalise}'.")
+
+def _settled(
+    given: Statements, stated: Statements, colour: str | None, foreign: Foreign
+) -> tuple[ModelSpec, Normalisation]:
+    """The spec as far as it is known before the layout. Raises EdgedetError, with each flag that is missing."""
+    names, resize = given.classes or stated.classes, given.resize or stated.resize
+    rule = given.normalisation or stated.normalisation
     wanted = {
-        "--classes NAMES, a file or a list such as cat,dog": read_classes(classes) if classes else stated.classes,
-        "--resize letterbox, stretch or stretch-smooth": resize or stated.resize,
-        "--normalise unit (0 to 1), imagenet or none": NORMALISATIONS[normalise] if normalise else stated.normalisation,
+        "--classes NAMES, a file or a list such as cat,dog": names,
+        f"--resize {', '.join(_CHOICES['resize'])}": resize,
+        "--normalise unit (0 to 1), imagenet or none, or else --mean and --std": rule,
     }
-    if missing := [flag for flag, value in wanted.items() if value is None]:
+    if not (names and resize and rule):
+        # There is no use in asking about a file that will be refused anyway.
+        blank = np.zeros((1, *foreign.input_wh[::-1], 3), np.uint8)
+        require_shapes(foreign.outputs([blank], Normalisation()), list(LAYOUTS), foreign.source)
+        missing = "; ".join(flag for flag, value in wanted.items() if value is None)
         raise EdgedetError(
-            f"{name} does not say how it was trained, and a guess would give wrong boxes. Add: {'; '.join(missing)}."
+            f"{foreign.source} does not say how it was trained, and a guess would give wrong boxes. Add: {missing}. "
+            "If it takes BGR, add --colour bgr."
         )
-    names, rule, normalisation = wanted.values()
-    assert isinstance(names, tuple) and isinstance(normalisation, Normalisation)
-    counts, nms_iou = LAYOUTS[kind].class_counts(outputs), LAYOUTS[kind].nms_iou
-    if counts and len(names) not in counts:
-        raise EdgedetError(
-            f"{name} has room for {' or '.join(map(str, counts))} classes, and {len(names)} are named. Correct "
-            "--classes. If the other columns are keypoints or masks, it is a pose or segmentation model, which "
-            "edgedet does not import."
-        )
-    reading = LAYOUTS[kind].read(outputs, len(names))
-    wrapped = wrap(plain, normalisation, reading, needs_nms=nms_iou < 1)
-    fields = {"classes": names, "input_wh": (width, height), "resize": rule, "nms_iou": nms_iou, "anchors": ()}
-    candidates = wrapped.graph.output[1].type.tensor_type.shape.dim[1].dim_value
-    spec = ModelSpec.parse({"architecture": kind, "candidates": candidates, "trained": True, **fields}, "A setting")
-    imported = OnnxModel(wrapped, spec, name, locate_decoding(wrapped.graph))
-    onnx.checker.check_model(wrapped, full_check=True)
-    photos = [*catalog.sample_photos(), *(find_images(images)[:_MOST_CHECK_IMAGES] if images else [])]
-    check = _compare(imported, single, normalisation, reading, photos)
-    with source.output(output, ".edgedet.onnx") as path:
-        write_whole(path, imported.to_bytes())
-    return ImportResult(path, kind, spec.input_wh, spec.resize, normalisation, names, check)
-
-
-def _compare(
-    imported: OnnxModel, original: onnx.ModelProto, rule: Normalisation, reading: Reading, photos: Sequence[Path]
-) -> Agreement:
-    """The file as it came runs on pixels prepared in NumPy, and only its outputs are read the same way."""
-    spec, theirs = imported.spec, open_session(original, imported.source)
-    ours, pairs = OnnxRuntimeRunner(imported), []
-    select = None
-    for frame in read_frames(photos, spec):
-        tensor = ((frame[..., ::-1] - rule.mean) / rule.spread).transpose(0, 3, 1, 2).astype(np.float32)
-        raw = {
-            f"out{place}": each for place, each in enumerate(theirs.run(None, {original.graph.input[0].name: tensor}))
-        }
-        select = select or open_session(selection(reading, raw, spec.candidates), imported.source)
-        expected = Candidates(*(column[0] for column in select.run(None, raw)))
-        _require_sense(expected, imported)
-        pairs.append((expected, ours.run(frame)))
-    advice = "This is a fault in edgedet; please report it."
-    return compare_detections(pairs, spec, EXACT).require(EXACT, f"Wrapped, {imported.source} differs", advice)
-
-
-def _require_sense(found: Candidates, model: OnnxModel) -> None:
-    faults = {
-        "its scores are not between 0 and 1": not ((found.scores >= -1e-6) & (found.scores <= 1 + 1e-6)).all(),
-        "its boxes are not in pixels": not np.abs(found.xyxy).max() > _SMALLEST_REACH_PX,
-        f"it finds more classes than the {len(model.spec.classes)} named": found.class_ids.max()
-        >= len(model.spec.classes)
-        or found.class_ids.min() < 0,
-    }
-    for cause, applies in faults.items():
-        if applies:
-            raise CheckFailedError(
-                f"Read as {model.spec.architecture}, {model.source} makes no sense: {cause}",
-                "Check --layout and --classes. edgedet does not import pose or segmentation models.",
-            )
+    open_fields = {"architecture": "", "anchors": (), "candidates": 1, "nms_iou": 1}
+    fields = {"classes": names, "input_wh": foreign.input_wh, "resize": resize, "trained": True}
+    return ModelSpec.parse(open_fields | fields, "A setting"), replace(rule, colour=colour or rule.colour)

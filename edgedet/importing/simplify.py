@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto
+from onnx import ModelProto, NodeProto, ValueInfoProto
 
 from edgedet.backends.onnxruntime.session import open_session
 from edgedet.errors import EdgedetError
@@ -49,34 +49,26 @@ def with_fixed_shapes(
     return fixed
 
 
-def with_image_input_only(proto: ModelProto, source: str) -> ModelProto:
-    """DETR's mask of the pixels that are not padding becomes a constant: all of them."""
-    masks = [each for each in proto.graph.input if len(dims_of(each)) == 3 and "mask" in each.name]
-    others = [each for each in proto.graph.input if each not in masks]
-    if [(dims_of(each)[:2], len(dims_of(each))) for each in others] != [((1, 3), 4)]:
-        listed = ", ".join(f"'{each.name}' {dims_of(each)}" for each in others) or "nothing"
-        raise EdgedetError(f"{source} takes {listed}. A detector to import takes one image of (1, 3, height, width).")
-    quantised = any("Quantize" in node.op_type for node in proto.graph.node)
-    if quantised or others[0].type.tensor_type.elem_type != TensorProto.FLOAT:
-        raise EdgedetError(f"{source} is not in FP32. Export it in FP32; build-engine makes FP16 and INT8 from that.")
-    single = ModelProto()
-    single.CopyFrom(proto)
-    del single.graph.input[:]
-    single.graph.input.extend(others)
-    for mask in masks:
-        ones = np.ones(dims_of(mask), onnx.helper.tensor_dtype_to_np_dtype(mask.type.tensor_type.elem_type))
-        single.graph.initializer.append(onnx.numpy_helper.from_array(ones, mask.name))
-    return single
-
-
 def folded(proto: ModelProto, source: str) -> ModelProto:
     """With constants worked out and norms folded into convolutions, and still in standard operators."""
+    result = _folded_once(proto, source)
+    # A shape that is computed may be known only once those before it are.
+    while 0 < _shape_nodes(result) < _shape_nodes(proto):
+        proto, result = result, _folded_once(result, source)
+    return result
+
+
+def _shape_nodes(proto: ModelProto) -> int:
+    return sum(node.op_type == "Shape" for node in proto.graph.node)
+
+
+def _folded_once(proto: ModelProto, source: str) -> ModelProto:
     with tempfile.TemporaryDirectory() as folder:
         open_session(proto, source, simplify_to=Path(folder, "folded.onnx"))
         result = onnx.load_model_from_string(Path(folder, "folded.onnx").read_bytes())
     used = {node.domain for node in result.graph.node} | {""}
     imports = [entry for entry in result.opset_import if entry.domain in used]
-    del result.opset_import[:]
+    del result.opset_import[:], result.graph.value_info[:]
     result.opset_import.extend(imports)
     return result
 

@@ -11,7 +11,7 @@ from edgedet.backends.base import Tensors
 from edgedet.data.images import read_reduced
 from edgedet.spec import INPUT, GraphInput, ModelSpec, Spec
 
-_LETTERBOX_GREY = 114
+PADDING_GREY = 114
 
 
 def resize(bgr: np.ndarray, spec: ModelSpec) -> np.ndarray:
@@ -28,7 +28,7 @@ def resize_all(
         image_wh = sizes[place] if sizes else (bgr.shape[1], bgr.shape[0])
         left, top, width, height = placement(spec.resize, spec.input_wh, image_wh)
         if (width, height) != spec.input_wh:
-            row[:top] = row[top + height :] = row[:, :left] = row[:, left + width :] = _LETTERBOX_GREY
+            row[:top] = row[top + height :] = row[:, :left] = row[:, left + width :] = PADDING_GREY
         if spec.resize == "stretch-smooth":
             row[:] = np.asarray(Image.fromarray(bgr).resize(spec.input_wh, Image.Resampling.BILINEAR))
         else:

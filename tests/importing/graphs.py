@@ -6,6 +6,7 @@ import onnx
 import torch
 from torch import nn
 from torch.nn import functional
+from torchvision.ops import nms
 
 WIDTH, HEIGHT, CLASSES, BINS = 96, 64, ("ant", "bee", "cow"), 8
 STRIDES = (8, 16, 32)
@@ -48,7 +49,9 @@ class Yolov8(nn.Module):
 
     def parts(self, pixels):
         raw, grid = self.body(pixels), cells()
-        edges = self.mean(raw[:, : 4 * BINS].view(1, 4, BINS, -1).transpose(2, 1).softmax(1)).view(1, 4, -1)
+        edges = self.mean(raw[:, : 4 * BINS].view(pixels.shape[0], 4, BINS, -1).transpose(2, 1).softmax(1)).flatten(
+            1, 2
+        )
         corners = (grid[:, :2] - edges[:, :2]) * grid[:, 2:], (grid[:, :2] + edges[:, 2:]) * grid[:, 2:]
         return *corners, raw[:, 4 * BINS :].sigmoid()
 
@@ -66,6 +69,18 @@ class Yolo26(Yolov8):
         xyxy, scores = self.candidates(pixels)
         best, places = scores.flatten().topk(20)
         return torch.cat([xyxy[places // 3], best[:, None], (places % 3)[:, None].float()], 1)[None]
+
+
+class WithNms(Yolov8):
+    """As Ultralytics' nms=True: a threshold, NMS with the classes shifted apart, and zeros up to a fixed length."""
+
+    def forward(self, pixels):
+        rows = super().forward(pixels).transpose(1, 2)[0]
+        scores, labels = rows[:, 4:].max(1)
+        xyxy = torch.cat([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2], 1)
+        found = torch.cat([xyxy, scores[:, None], labels[:, None].float()], 1)[scores > 0.25]
+        found = found[nms(found[:, :4] + found[:, 5:] * 1000, found[:, 4], 0.6)[:50]]
+        return torch.cat([found, torch.zeros(50, 6)])[None, :50]
 
 
 class Segmenting(Yolov8):
@@ -111,12 +126,21 @@ class Detr(nn.Module):
         return xyxy * torch.tensor([WIDTH, HEIGHT] * 2), logits[0].softmax(-1)[:, :-1]
 
 
+class RfDetr(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.detr = Detr()
+
+    def forward(self, pixels):
+        return self.detr(pixels)[::-1]
+
+
 ULTRALYTICS = {"stride": "32", "task": "detect", "imgsz": str([HEIGHT, WIDTH]), "names": str(dict(enumerate(CLASSES)))}
 
 
-def write_graph(kind, path, metadata=ULTRALYTICS, opset=17, **settings):
+def write_graph(kind, path, metadata=ULTRALYTICS, opset=17, batch=1, **settings):
     torch.manual_seed(1)
-    network, inputs = kind().eval().requires_grad_(False), {"images": torch.zeros(1, 3, HEIGHT, WIDTH)}
+    network, inputs = kind().eval().requires_grad_(False), {"images": torch.zeros(batch, 3, HEIGHT, WIDTH)}
     if kind is Detr:
         inputs = {"pixel_values": inputs["images"], "pixel_mask": torch.ones(1, HEIGHT, WIDTH, dtype=torch.int64)}
     with warnings.catch_warnings():

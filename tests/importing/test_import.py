@@ -28,13 +28,14 @@ from edgedet.devices.profiles import profiles
 from edgedet.errors import has_extra
 from edgedet.graph import fp16, structure
 from edgedet.graph.onnx_file import OnnxModel, opset_of
+from edgedet.importing.api import import_detector
 from edgedet.inference.nms import suppress
 from edgedet.inference.resize import resize
 from edgedet.quantise.calibration_set import CalibrationSet
 from edgedet.quantise.int8 import calibrate
 from tests.importing import graphs
 from tests.importing.graphs import CLASSES, HEIGHT, ULTRALYTICS, WIDTH, write_graph
-from tests.support import PHOTOS, small_spec, write
+from tests.support import PHOTOS, assert_same_boxes, small_spec, write
 
 KINDS = {"yolov5": graphs.Yolov5, "yolov8": graphs.Yolov8, "yolo26": graphs.Yolo26, "detr": graphs.Detr}
 SETTLED = ["--classes", ",".join(CLASSES), "--resize", "letterbox", "--normalise", "unit"]
@@ -52,7 +53,8 @@ def write_as_its_tool_does(layout, **settings):
     if layout == "detr":
         write(Path("config.json"), json.dumps({"id2label": dict(enumerate(CLASSES))}))
         write(Path("preprocessor_config.json"), json.dumps({"image_mean": MEAN, "image_std": SPREAD}))
-    return write_graph(KINDS[layout], "other.onnx", {} if layout == "detr" else ULTRALYTICS, **settings)
+    metadata = {"detr": {}, "yolov5": {key: ULTRALYTICS[key] for key in ("stride", "names")}}.get(layout, ULTRALYTICS)
+    return write_graph(KINDS[layout], "other.onnx", metadata, **settings)
 
 
 @pytest.mark.parametrize("opset", [12, 20])
@@ -122,7 +124,12 @@ def test_it_takes_the_rest_of_the_road(cli, layout, squares):
     assert boxes.iou(expected.xyxy[:1], actual.xyxy).max() > 0.9
     assert cli("eval", engine, "--data", squares, "--json").json["precision"] == "int8"
     assert cli("info", engine, "--json").json["macs"] == cli("info", IMPORTED, "--json").json["macs"] > 1e5
-    assert cli("build-engine", IMPORTED, "--batch", 2, "--device", "cpu").refused("--batch")
+    batched = cli("build-engine", IMPORTED, "--batch", 2, "--device", "cpu", "--json")
+    if layout == "yolo26":  # this one ranks the boxes of all its images together
+        assert batched.refused("--batch")
+    else:
+        together = Detector(batched.json["path"], score=0).detect_batch([PHOTOS["coffee"], PHOTOS["cat"]])
+        assert_same_boxes(together[1][:3], expected[:3])
     for flags in [["--fp16"], ["--int8", "--calib", squares]] * has_extra("rtx"):
         assert Path(cli("build-engine", IMPORTED, *flags, "--device", "rtx", "--json").json["path"]).stat().st_size
 
@@ -148,7 +155,7 @@ def test_the_host_picks_the_boxes_that_the_graph_would(cli, layout):
     cli("import", "other.onnx")
     model = OnnxModel.read(IMPORTED)
     pixels = resize(cv2.imread(str(PHOTOS["cat"])), model.spec)
-    expected, host = OnnxRuntimeRunner(model).run(pixels), OpenVinoRunner(model)
+    expected, host = OnnxRuntimeRunner(model).run(pixels), OpenVinoRunner.of(model)
     (found,) = host.run_batch(pixels, min_score=expected.scores[7:9].mean())
     for wanted, got in zip(expected, found, strict=True):
         np.testing.assert_allclose(got, wanted[:8], atol=1e-3)
@@ -158,10 +165,11 @@ def test_the_host_picks_the_boxes_that_the_graph_would(cli, layout):
 def test_what_the_file_does_not_state_is_asked_for(cli):
     write_graph(graphs.Yolov8, "other.onnx", {})
     assert cli("import", "other.onnx").refused("--classes", "--resize", "--normalise")
-    assert cli("import", "other.onnx", *SETTLED, "--classes", "one,two").refused("room for 3 classes", "pose")
+    assert cli("import", "other.onnx", *SETTLED, "--classes", "one,two").refused("3 classes as yolov8", "pose")
     assert cli("import", "other.onnx", *SETTLED, "--layout", "detr").refused("not detr")
     assert cli("predict", "other.onnx", PHOTOS["cat"]).refused("edgedet import other.onnx")
     assert not IMPORTED.exists()
+    write_graph(graphs.Yolov8, "other.onnx")
     write(Path("data.yaml"), "names: [no, '010', c]")
     assert cli("import", "other.onnx", *SETTLED, "--classes", "data.yaml", "--json").json["classes"] == [
         "no",
@@ -183,6 +191,83 @@ def test_what_the_file_does_not_state_is_asked_for(cli):
 def test_other_kinds_of_model_are_refused_by_name(cli, kind, metadata, word):
     write_graph(kind, "other.onnx", metadata)
     assert cli("import", "other.onnx").refused("other.onnx", word)
+
+
+def in_fp16_and_out_of_order(path):
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    proto = convert_float_to_float16(onnx.load(path), keep_io_types=False)
+    proto.graph.node.append(proto.graph.node.pop(0))
+    onnx.save(proto, path)
+
+
+@pytest.mark.parametrize("form", ["fp16", "batch of 4", "any batch", "nms"])
+def test_every_form_of_one_network_gives_the_same_boxes(cli, form):
+    write_graph(graphs.Yolov8, "plain.onnx")
+    plain = import_detector("plain.onnx", nms_iou=0.6 if form == "nms" else None).path
+    settings = {"batch of 4": {"batch": 4}, "any batch": {"dynamic_axes": {"images": [0]}}}.get(form, {})
+    write_graph(graphs.WithNms if form == "nms" else graphs.Yolov8, "other.onnx", **settings)
+    if form == "fp16":
+        in_fp16_and_out_of_order("other.onnx")
+    result = cli("import", "other.onnx", "--json").json
+    assert (result["layout"], result["nms_removed"], result["batchable"]) == ("yolov8", form == "nms", True)
+    expected, actual = (Detector(each)(PHOTOS["astronaut"]) for each in (plain, IMPORTED))
+    assert (boxes.iou(expected.xyxy[:5], actual.xyxy).max(axis=1) > 0.98).all() and len(expected) >= 5
+    assert portability_faults(OnnxModel.read(IMPORTED), TensorRT.named("8.2.1")) == []
+    assert len({cli("info", each, "--json").json["macs"] for each in (plain, IMPORTED)}) == 1
+
+
+def test_rf_detr_is_read_as_its_metadata_states(cli):
+    """With three classes, its boxes and its logits both have four columns. It has a sigmoid, and may skip a number."""
+    stated = {
+        "task": "detect",
+        "outputs": {"pred_boxes": "dets", "pred_logits": "labels"},
+        "means": MEAN,
+        "stds": SPREAD,
+        "class_id_to_name": {"0": "ant", "2": "cow"},
+        "num_classes": 3,
+    }
+    write = partial(write_graph, graphs.RfDetr, "other.onnx", output_names=["dets", "labels"])
+    network = write({"rfdetr_inference": json.dumps(stated)})
+    assert cli("import", "other.onnx", "--json").json["classes"] == ["ant", "cow"]
+    bgr = cv2.resize(cv2.imread(str(PHOTOS["astronaut"])), (WIDTH, HEIGHT))
+    _, (logits,) = network(torch.tensor((bgr[..., ::-1] / 255 - MEAN) / SPREAD).float().permute(2, 0, 1)[None])
+    found = Detector(IMPORTED, score=0)(bgr)
+    np.testing.assert_allclose(found.scores, logits[:, ::2].sigmoid().amax(1).sort(descending=True).values, atol=1e-4)
+    for changes, word in (
+        ({"task": "keypoints"}, "pose"),
+        ({"outputs": 1}, "rfdetr_inference"),
+        ({"stds": [0] * 3}, "std"),
+    ):
+        write({"rfdetr_inference": json.dumps(stated | changes)})
+        assert cli("import", "other.onnx", "-o", "again.onnx").refused("other.onnx", word)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"layout": "yolo"},
+        {"colour": "grb"},
+        {"resize": 3},
+        {"mean": "1,2", "std": 1},
+        {"mean": 127},
+        {"mean": 0, "std": 0},
+        {"mean": "nan", "std": 1},
+        {"mean": 0, "std": 1, "normalise": "unit"},
+        {"classes": 3.5},
+        {"classes": []},
+        {"nms_iou": 2},
+        {"size": "wide"},
+        {"images": "nowhere"},
+        {"output": "other.onnx"},
+    ],
+    ids=str,
+)
+def test_a_wrong_argument_is_refused(wrong):
+    write_graph(graphs.Yolov8, "other.onnx")
+    with pytest.raises(EdgedetError):
+        import_detector("other.onnx", **wrong)
+    assert [each.name for each in Path().iterdir()] == ["other.onnx"]
 
 
 def test_a_dynamic_input_is_fixed_by_size_and_a_new_operator_is_named(cli):
@@ -225,7 +310,11 @@ def test_weights_are_read_from_the_files_own_folder_only(cli, tmp_path):
         assert cli("info", "inner/m.onnx").refused("m.onnx", "its own folder")
 
 
-@given(st.integers(40, 900), st.integers(40, 900), st.sampled_from(["stretch", "stretch-smooth", "letterbox"]))
+@given(
+    st.integers(40, 900),
+    st.integers(40, 900),
+    st.sampled_from(["stretch", "stretch-smooth", "letterbox", "letterbox-corner"]),
+)
 def test_a_box_comes_back_from_the_input_to_where_it_was(width, height, rule):
     spec, image = small_spec(input_wh=(320, 256), resize=rule), np.zeros((height, width, 3), np.uint8)
     box = np.array([width // 4, height // 3, width * 3 // 4, height])
