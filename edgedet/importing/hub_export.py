@@ -18,7 +18,7 @@ from edgedet.graph.opsets import NEWEST_LOWERED
 from edgedet.importing.statements import Statements, in_order, with_processor
 from edgedet.spec import ModelSpec
 
-_LOCAL = {"local_files_only": True, "trust_remote_code": False}
+_LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _OUTPUTS = ("logits", "pred_boxes")
 
 
@@ -42,7 +42,7 @@ class _OrderedTies(torch.overrides.TorchFunctionMode):
 def _stable_topk(values: torch.Tensor, k: int, dim: int = -1, largest: bool = True, **others: Any) -> Any:
     dim = others.get("axis", dim)
     ordered = values.sort(dim=dim, descending=largest, stable=True)
-    return torch.return_types.topk([each.narrow(dim, 0, k) for each in ordered])
+    return torch.return_types.topk((ordered.values.narrow(dim, 0, k), ordered.indices.narrow(dim, 0, k)))
 
 
 class HubModel:

@@ -48,7 +48,7 @@ def proven_choice(
     Raises CheckFailedError if no reading holds, or if `layout` is given and is not the one that does.
     """
     _require_fit(outputs, classes, [layout] if layout else list(LAYOUTS), source)
-    tried, findings = [], {}
+    tried, findings = [], dict[str, str]()
     for choice in choices(outputs, classes):
         own, candidates = choice.applied_to(spec), select(choice.reading, outputs.values, source)
         if fault := choice.reading.doubt or nonsense(candidates, own):

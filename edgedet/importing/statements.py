@@ -52,7 +52,8 @@ def read_statements(proto: onnx.ModelProto, path: Path) -> Statements:
         if {"stride", "names"} <= set(metadata):
             return _from_ultralytics(metadata)
     # Hugging Face repositories keep their ONNX files either beside the settings or in a folder below them.
-    folders = [path.parent, *path.absolute().parents[1:2] * (path.absolute().parent.name == "onnx")]
+    parent = path.absolute().parent
+    folders = [path.parent, parent.parent] if parent.name == "onnx" else [path.parent]
     folder = next((each for each in folders if (each / "config.json").is_file()), None)
     if not (folder and "pixel_values" in [tensor.name for tensor in proto.graph.input]):
         return Statements()
