@@ -37,6 +37,17 @@ class Model:
         result = _call(train, self._source.name, data, out, **options)
         return Model(result.checkpoint if result else self, result)  # under torchrun, only one process has a result
 
+    def fit(self, data: PathLike, max_ms: float, minutes: float, out: PathLike = "run", **options: Any) -> "Model":
+        """Fine-tune at the best input size and precision within `max_ms`, and return the engine.
+
+        To choose between several models too, give them as `models`, or call `edgedet.fit.run.fit`.
+        """
+        require_extra("train", "fit")
+        from edgedet.fit.run import fit
+
+        result = _call(fit, data, max_ms, minutes, out, **{"models": self, **options})
+        return Model(result.engine, result)
+
     def export(self, output: PathLike | None = None, **options: Any) -> "Model":
         """Write a checked ONNX file."""
         from edgedet.export.api import export

@@ -57,13 +57,14 @@ def evaluate(
     backend: str | None = None,
     precision: Precision | None = None,
     size: Size | None = None,
+    tile: bool = False,
 ) -> Evaluation:
     """Score a model as `Detector` runs it. The split defaults to test, else val; the metric to the data's own."""
     dataset = _dataset(data, images)
     with (
         nullcontext(model)
         if isinstance(model, Detector)
-        else Detector(model, device=device, backend=backend, precision=precision, size=size)
+        else Detector(model, device=device, backend=backend, precision=precision, size=size, tile=tile)
     ) as detector:
         return score_results(detect_all(detector, dataset, split, classes=classes), dataset, metric, iou, classes)
 

@@ -11,10 +11,12 @@ import typer
 
 from edgedet import __version__
 from edgedet.cli.console import MessageHandler, print_error
+from edgedet.cli.help import PlainCommand
 from edgedet.errors import EdgedetError
 
 COMMANDS = {
     "demo": "demo",
+    "fit": "fit",
     "models": "models",
     "info": "info",
     "data": "data",
@@ -35,6 +37,7 @@ COMMANDS = {
 def make_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         help="Take a small object detector from labelled images to a checked, measured engine.",
+        epilog="New here? Try `edgedet demo`, and then `edgedet fit --help`.",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -42,7 +45,7 @@ def make_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_options)
     for name in commands:
-        app.command(name)(getattr(import_module(f"edgedet.cli.{COMMANDS[name]}"), COMMANDS[name]))
+        app.command(name, cls=PlainCommand)(getattr(import_module(f"edgedet.cli.{COMMANDS[name]}"), COMMANDS[name]))
     return app
 
 

@@ -32,7 +32,7 @@ def data(
 ) -> None:
     """Count a data set's boxes, and list its problems.
 
-    Example: edgedet data my-labels/
+    edgedet data my-labels/
     """
     from edgedet.data.problems import describe, grouped
     from edgedet.data.reader import read_dataset

@@ -5,15 +5,18 @@ from typer import Option
 
 from edgedet.cli import options
 from edgedet.cli.console import out, print_json, progress_bar, say
-from edgedet.cli.predict_report import summary
 
 
 def demo(
     folder: Annotated[Path, Option("--out", help="Where the demo's models and pictures go.")] = Path("edgedet-demo"),
     as_json: options.Json = False,
 ) -> None:
-    """Export the shipped model, build an engine, find objects in sample photos and time it."""
+    """Find objects in sample photos, and time the models.
+
+    edgedet demo
+    """
     from edgedet.bench.table import render
+    from edgedet.cli.predict_report import summary
     from edgedet.demo import run_demo
 
     with progress_bar("Building") as on_progress:
@@ -24,4 +27,5 @@ def demo(
         return
     for path, found in result.pictures.items():
         say(f"{path}: {summary(found)}")
-    out.print(render(result.report))
+    out.print(render(result.report, brief=True))
+    say("Next, on your own labels: edgedet fit --help")

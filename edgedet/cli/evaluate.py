@@ -1,3 +1,4 @@
+import math
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -29,7 +30,9 @@ def evaluate(
     label_layout: LabelLayout = None,
     classes: Annotated[str | None, Option(metavar="A,B", help="Score only these classes.")] = None,
     split: Annotated[str | None, Option(help="Default: test, else val, else all.")] = None,
-    metric: Annotated[Metric | None, Option(help="Default: that of the labels' own benchmark.")] = None,
+    metric: Annotated[
+        Metric | None, Option(help="voc07, voc, coco, kitti or kitti-r40. Default: the data's own.")
+    ] = None,
     iou: Annotated[
         float | None, Option(min=0.01, max=1, help="The overlap that VOC counts as a hit. Default: 0.5.")
     ] = None,
@@ -39,15 +42,20 @@ def evaluate(
     fp16: options.Fp16 = False,
     int8: options.Int8 = False,
     size: options.InputSize = None,
+    tile: Annotated[bool, Option("--tile", help="Look for small objects in overlapping tiles too.")] = False,
     device: options.Device = None,
     backend: options.Backend = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model, or a file of results, on labelled images."""
+    """Score a model, or a file of results, on labelled images.
+
+    edgedet eval edgedet-n-voc --data my-labels/ --report mistakes.html
+    """
     if bool(model) == bool(predictions) or (predictions and save_results):
         raise EdgedetError("Give either MODEL or --predictions PATH. --save-results goes with MODEL.")
     from edgedet.bench import accuracy
     from edgedet.data import result_files
+    from edgedet.data.classes import scoring_classes
     from edgedet.data.reader import read_usable_dataset
     from edgedet.data.results import read_results
     from edgedet.metrics.scoring import default_metric
@@ -65,7 +73,13 @@ def evaluate(
                 progress_bar("Building") as building,
                 progress_bar("Detecting") as detecting,
                 Detector(
-                    str(model), device=device, backend=backend, precision=precision, size=size, on_progress=building
+                    str(model),
+                    device=device,
+                    backend=backend,
+                    precision=precision,
+                    size=size,
+                    tile=tile,
+                    on_progress=building,
                 ) as detector,
             ):
                 results = accuracy.detect_all(detector, dataset, split, detecting, classes)
@@ -74,7 +88,8 @@ def evaluate(
         if any(sample.labels for sample in results.samples) or not save_results:
             _show(scores := accuracy.score_results(results, dataset, metric and metric.value, iou, classes), as_json)
             if report:
-                evaluation.write_evaluation(report, f"{model or predictions} on {data}", results, scores)
+                shown = scoring_classes(dataset, results.classes, classes) if classes else None
+                evaluation.write_evaluation(report, f"{model or predictions} on {data}", results, scores, shown)
         elif as_json:
             print_json({"metric": chosen, "map": None, "per_class": {}, "images": len(results.samples)})
         else:
@@ -98,7 +113,7 @@ def _show(result: "Evaluation", as_json: bool) -> None:
     say(f"AP50 {_figure(result.map50)}, AP50:95 {_figure(result.map50_95)}")
     best = result.threshold
     say(
-        f"Best --score, chosen on {result.threshold_split}: {best.score:.2f} "
+        f"Best --score, chosen on {result.threshold_split}: {math.floor(best.score * 1000) / 1000:.3f} "
         f"(precision {best.precision:.3f}, recall {best.recall:.3f})"
     )
     say(f"By size (AP50:95): {', '.join(f'{size} {_figure(ap)}' for size, ap in result.map_by_size.items())}")

@@ -16,7 +16,10 @@ def export(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write one self-contained ONNX file, checked against the checkpoint."""
+    """Write a checkpoint as one checked ONNX file.
+
+    edgedet export edgedet-n-voc -o exported.onnx
+    """
     from edgedet.export import api
 
     result = api.export(model, output, images=images, size=size, frame_size=frame_size)

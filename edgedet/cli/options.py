@@ -35,16 +35,18 @@ Dla = Annotated[int | None, Option(metavar="CORE", help="Run on this DLA core of
 Output = Annotated[Path | None, Option("--output", "-o", help="The file to write. Default: named after MODEL.")]
 ImageFolder = Annotated[Path | None, Option("--images", help="Where the images are, if not with the labels.")]
 Size = Annotated[str | None, Option(metavar="WxH", help="The image size that the backbone sees.")]
-DynamicSize = Annotated[str | None, Option("--size", metavar="WxH", help="Fixes a foreign ONNX file's dynamic input.")]
 InputSize = Annotated[str | None, Option("--size", metavar="WxH", help="The input size. Default: the model's own.")]
 CheckImages = Annotated[Path | None, Option(help="Your own images to check on, beside the sample photos.")]
-Fp32 = Annotated[bool, Option("--fp32", help="Full precision. Default: the fastest checked precision.")]
-Fp16 = Annotated[bool, Option("--fp16", help="Half precision.")]
-Int8 = Annotated[bool, Option("--int8", help="8-bit integers. Your own weights need --calib.")]
+Fp32 = Annotated[bool, Option("--fp32", help="Use 32-bit floats, and not the fastest precision.")]
+Fp16 = Annotated[bool, Option("--fp16", help="Use 16-bit floats. For GPUs.")]
+Int8 = Annotated[bool, Option("--int8", help="Use 8-bit integers.")]
 MaxDrop = Annotated[
-    float | None, Option(min=0, max=100, help="Fail if INT8 loses more mAP points than this. Default: aim for 0.5.")
+    float | None,
+    Option(
+        min=0, max=100, metavar="POINTS", help="Fail if INT8 loses more mAP points than this. Default: aim for 0.5."
+    ),
 ]
-Calib = Annotated[Path | None, Option(help="Images or a data set to calibrate and check on.")]
+Calib = Annotated[Path | None, Option(help="Images or a data set for INT8 to calibrate and check on.")]
 
 
 def precision(fp32: bool, fp16: bool, int8: bool) -> Literal["fp32", "fp16", "int8"] | None:

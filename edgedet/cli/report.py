@@ -14,7 +14,10 @@ def report(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Merge saved benchmarks, such as those of several boards, into one page or table."""
+    """Merge saved benchmarks into one page or table.
+
+    edgedet report laptop.json board.json -o all.html
+    """
     from edgedet.bench.table import render
     from edgedet.reports.runs import merge, read_report, reserving, write_report
 

@@ -35,15 +35,25 @@ def reserving(path: Path | None, inputs: Iterable[str | Path | None] = ()) -> Ab
 
 
 def write_evaluation(
-    path: str | Path, title: str, results: Results, scores: Evaluation, classes: Collection[str] | None = None
+    path: str | Path,
+    title: str,
+    results: Results,
+    scores: Evaluation,
+    classes: Collection[str] | None = None,
+    template: str = "evaluation.html",
+    **more: object,
 ) -> None:
-    """Write one HTML file with the scores, the mistakes, the curves and the confusions, of `classes` or of all."""
+    """Write one HTML file with the scores, the mistakes, the curves and the confusions, of `classes` or of all.
+
+    A `template` that extends this page gets `more`.
+    """
     found = diagnose(results.samples, results.found, scores.threshold.score, classes)
     involved = (found.confusion.sum(axis=0) + found.confusion.sum(axis=1))[:-1]
     busiest = np.argsort(-involved, kind="stable")[: min(_MOST_CLASSES, np.count_nonzero(involved))]
     shown = [*np.sort(busiest), len(results.classes)]
     page = render(
-        "evaluation.html",
+        template,
+        **more,
         title=title,
         scores=scores,
         found=found,

@@ -9,7 +9,7 @@ from torchvision.ops import batched_nms
 
 from edgedet import Detector, EdgedetError
 from edgedet.backends.base import Candidates
-from edgedet.data.images import is_image, to_8_bits
+from edgedet.data.images import is_image, read_image, to_8_bits
 from edgedet.inference.nms import suppress
 from tests.support import PHOTOS, SHIPPED, small_spec, write
 
@@ -68,7 +68,7 @@ def test_nan_is_an_error_and_not_an_empty_result():
         suppress(candidates, small_spec(), (10, 10), 0.25, 0.5)
 
 
-def test_every_odd_image_gives_the_boxes_of_the_plain_upright_picture(detect, real_data, tmp_path):
+def test_every_odd_image_reaches_the_network_as_the_plain_upright_picture(detect, real_data, tmp_path):
     files = [path for path in (real_data / "odd-images").glob("*/*") if is_image(path)]
     assert len(files) >= 27
     for path in files:
@@ -76,9 +76,11 @@ def test_every_odd_image_gives_the_boxes_of_the_plain_upright_picture(detect, re
             upright = ImageOps.exif_transpose(picture)
         levels = np.asarray(upright)
         plain = Image.fromarray(to_8_bits(levels)) if levels.itemsize > 1 else upright
-        found, expected = (
-            detect(write(tmp_path / "写真 é.jpg", path.read_bytes())),
-            detect(np.asarray(plain.convert("RGBA"))[..., 2::-1]),
+        copy, expected = (
+            write(tmp_path / "写真 é.jpg", path.read_bytes()),
+            np.asarray(plain.convert("RGBA"))[..., 2::-1],
         )
-        assert found.labels == expected.labels, path
-        np.testing.assert_allclose(found.xyxy, expected.xyxy, atol=0.01)
+        np.testing.assert_array_equal(read_image(copy), expected, str(path))
+        # A large JPEG is decoded straight to a smaller size, which rounds a little differently.
+        (pixels, size), (wanted, wanted_size) = map(detect.pipeline.load, (copy, expected))
+        assert size == wanted_size and cv2.absdiff(pixels, cv2.resize(wanted, pixels.shape[1::-1])).mean() < 3, path

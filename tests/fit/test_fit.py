@@ -1,0 +1,61 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from edgedet import Detector, Model
+from edgedet.fit import run
+from tests.support import write
+
+NANO = "edgedet-n-voc"
+
+
+@pytest.fixture(autouse=True)
+def _small_and_quick(monkeypatch):
+    """Only the two smallest candidates, and a few steps of training."""
+    list_candidates, train = run.list_candidates, run.train
+    monkeypatch.setattr(run, "list_candidates", lambda *given: list_candidates(*given)[-2:])
+    monkeypatch.setattr(
+        run, "train", lambda *given, minutes=None, **options: train(*given, epochs=minutes and 3, **options)
+    )
+
+
+def test_it_leaves_an_engine_within_the_budget_and_a_page(squares):
+    engine = Model(NANO).fit(squares, max_ms=5000, minutes=1, out="run", device="cpu")
+    result, detect = engine.result, Detector(engine)
+    assert (detect.classes, detect.spec.input_wh) == (("red", "green"), result.chosen.size_wh)
+    assert result.within_budget and 0 < result.latency_ms.p50 <= result.latency_ms.p90
+    assert result.map == engine.evaluate(squares).map and result.split == "test"
+    assert all(path.is_file() for path in (result.checkpoint, result.onnx))
+    page = result.page.read_text()
+    assert "<b>chosen</b>" in page and "within the budget" in page and "Missed objects" in page
+
+
+def test_when_nothing_fits_nothing_is_trained(cli, squares):
+    flags = ["--data", squares, "--model", NANO, "--minutes", 1, "--out", "run", "--device", "cpu"]
+    assert cli("fit", *flags, "--max-ms", 0.001).refused("Nothing runs within 0.001 ms", "takes")
+    assert cli("fit", *flags).refused("--max-ms") and not Path("run").exists()
+    mine = write(Path("run/best.onnx"), "mine")
+    assert cli("fit", *flags, "--max-ms", 10).refused("best.onnx") and mine.read_text() == "mine"
+
+
+def test_on_a_board_it_resumes_without_timing_again_and_reports_a_miss(cli, board, squares, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    board.become("nano")
+    start = ["fit", "--data", squares, "--model", NANO, "--max-ms", 1000, "--minutes", 1, "--host", "board"]
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "_finish", interrupt)
+        assert cli(*start, "--out", "run").status != 0
+    assert cli(*start, "--out", "run").refused("--resume")
+    assert cli("fit", "--out", "run", "--resume", "--max-ms", 7).refused("another --max-ms")
+
+    plan = json.loads(Path("run/fit.json").read_text())
+    write(Path("run/fit.json"), json.dumps({**plan, "max_ms": 0.01}))
+    monkeypatch.setattr(run, "search", None)
+    outcome = cli("fit", "--out", "run", "--resume", "--json")
+    result = json.loads(outcome.out)
+    assert outcome.refused("misses the budget") and result["candidates"] == plan["candidates"]
+    assert (result["engine"], result["scored"]) == ("run/best.fp16.engine", "best.onnx")
+    assert board.logins() == 2
