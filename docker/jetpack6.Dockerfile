@@ -1,6 +1,7 @@
 # Jetson Orin with JetPack 6.1 or 6.2: TensorRT 10.3, CUDA 12.6, Python 3.10. Build it on the board.
 #   docker build -f docker/jetpack6.Dockerfile -t edgedet:jetpack6 .
-#   docker run --rm --runtime nvidia --user "$(id -u)" -v "$PWD:/data" edgedet:jetpack6 demo
+#   docker run --rm --runtime nvidia --user "$(id -u)" --group-add video -v "$PWD:/data" edgedet:jetpack6 demo
+# A user other than root sees the GPU only as a member of the group video.
 FROM nvcr.io/nvidia/l4t-jetpack:r36.4.0
 # The base image fixes the release, and with it these packages.
 # hadolint ignore=DL3008

@@ -1,26 +1,27 @@
 """What is installed, what works, and the command that mends what does not."""
 
 import platform
-import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Literal
 
-from edgedet import catalog
+from edgedet import catalog, install
 from edgedet.arguments import OnProgress, no_progress
+from edgedet.backends import registry
 from edgedet.backends.base import Backend
-from edgedet.backends.onnxruntime.gpu import SWAP_COMMAND
-from edgedet.backends.registry import choose_backend
+from edgedet.backends.boards import Finding, attempt
 from edgedet.bench.measure import benchmark
 from edgedet.bench.report import Result
 from edgedet.demo import MODEL
+from edgedet.devices import tegrastats
 from edgedet.devices.cuda import Gpu
-from edgedet.devices.machine import power_mode, probe
+from edgedet.devices.jetson import power_mode
+from edgedet.devices.machine import probe
+from edgedet.devices.readings import ONLY_FOR_ROOT
 from edgedet.devices.shell import LocalShell, Shell
 from edgedet.devices.ssh import SshShell
 from edgedet.devices.target import Target
@@ -32,15 +33,7 @@ from edgedet.files import write_together
 from edgedet.runtime.detector import Detector
 from edgedet.sources import locate
 
-_PACKAGES = ("edgedet", "numpy", "onnx", "onnxruntime", "onnxruntime-gpu", "torch", "cuda-bindings")
-
-
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    status: Literal["ok", "absent", "broken"]
-    """What is absent is optional, or not for this machine."""
-    detail: str
+_PACKAGES = ("edgedet", "numpy", "onnx", "opencv-python-headless", "torch", "cuda-bindings")
 
 
 @dataclass(frozen=True)
@@ -51,51 +44,34 @@ class Diagnosis:
 
 def diagnose(host: str | None = None, *, test: bool = False, on_progress: OnProgress = no_progress) -> Diagnosis:
     """With `test`, also build, check and time the shipped model on the GPU, in each precision."""
-    findings, results = list(_software()) if host is None else [], list[Result]()
     with closing(LocalShell() if host is None else SshShell(host)) as shell:
+        findings, results = list(_software(shell)) if host is None else [], list[Result]()
         backend, about_gpu = _gpu(shell)
         findings += about_gpu
         if test and backend:
             findings += _hardware_tests(backend, results, on_progress)
         elif test:
             findings.append(
-                Finding("Hardware tests", "broken", "They need a GPU with TensorRT, here or at --host USER@BOARD.")
+                Finding("Hardware tests", "broken", "They need a working GPU, here or at --host USER@BOARD.")
             )
     return Diagnosis(findings, results)
 
 
-def _attempt(name: str, check: Callable[[], object], otherwise: Literal["absent", "broken"] = "broken") -> Finding:
-    try:
-        return Finding(name, "ok", str(check() or "installed"))
-    except (EdgedetError, ImportError, OSError, RuntimeError) as error:
-        return Finding(name, otherwise, str(error))
+def _versions() -> Iterator[str]:
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            yield f"{package} {version(package)}"
 
 
-def _installed(package: str) -> str | None:
-    try:
-        return version(package)
-    except PackageNotFoundError:
-        return None
-
-
-def _software() -> Iterator[Finding]:
-    versions = {package: found for package in _PACKAGES if (found := _installed(package))}
+def _software(shell: Shell) -> Iterator[Finding]:
     yield Finding("Python", "ok", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
-    yield Finding("Packages", "ok", ", ".join(f"{package} {found}" for package, found in versions.items()))
-    if versions.keys() >= {"onnxruntime", "onnxruntime-gpu"}:
-        yield Finding(
-            "ONNX Runtime", "broken", f"Its CPU and GPU packages overwrite each other. Keep one: {SWAP_COMMAND}"
-        )
-    yield _attempt("CPU", lambda: _finds_the_cat("cpu"))
-    if "onnxruntime-gpu" in versions:
-        yield _attempt("ONNX Runtime on the GPU", lambda: _finds_the_cat("cuda", "onnxruntime"))
-    training = _attempt("Training", lambda: require_extra("train", "Training"), "absent")
-    yield _attempt("Training", _training_hardware) if training.status == "ok" else training
-    yield _attempt("TensorRT-RTX", lambda: require_extra("rtx", "--device rtx"), "absent")
-    ssh = shutil.which("ssh")
-    yield Finding(
-        "ssh", "ok" if ssh else "absent", ssh or "--host needs it. On Ubuntu: sudo apt install openssh-client"
-    )
+    yield Finding("Packages", "ok", ", ".join(_versions()))
+    yield attempt("CPU", lambda: _finds_the_cat("cpu"))
+    yield from registry.software_findings(partial(_finds_the_cat, "cuda"))
+    training = attempt("Training", lambda: require_extra("train", "Training"), "absent")
+    yield attempt("Training", _training_hardware) if training.status == "ok" else training
+    ssh = shell.output_of("ssh", "-V").partition(",")[0].strip()
+    yield Finding("ssh", "ok" if ssh else "absent", ssh or f"--host needs it. On Ubuntu:{install.shown(install.SSH)}")
 
 
 def _finds_the_cat(device: str, backend: str | None = None) -> str:
@@ -110,9 +86,7 @@ def _training_hardware() -> str:
         from edgedet.train.hardware import describe_support
         from edgedet.train.matching import Matches  # noqa: F401  (it loads torchvision, which must match torch)
     except (ImportError, RuntimeError) as error:
-        raise EdgedetError(
-            f"{error}\nInstall a matching pair: pip install --force-reinstall torch torchvision"
-        ) from error
+        raise EdgedetError(f"{error}\nInstall a matching pair:{install.shown(install.MATCHING_TORCH)}") from error
     return describe_support()
 
 
@@ -133,19 +107,33 @@ def _gpu(shell: Shell) -> tuple[Backend | None, list[Finding]]:
     )
     findings = [Finding("GPU", "ok" if machine.gpu else "absent", described)]
     if machine.is_jetson:
-        mode, meter = power_mode(shell), shell.output_of("sh", "-c", "command -v tegrastats").strip()
-        findings.append(Finding("Power mode", "ok" if mode else "absent", mode or "nvpmodel did not answer."))
-        findings.append(
-            Finding("Energy", "ok" if meter else "absent", meter or "No tegrastats: sudo apt install nvidia-l4t-tools")
-        )
+        findings += _jetson(shell)
     if not shell.host:
-        findings.append(_attempt("CUDA", lambda: f"the driver sees {Gpu().name}"))
-    try:
-        backend = choose_backend(Target("jetson" if machine.is_jetson else "cuda", shell, machine), "tensorrt")
-    except EdgedetError as error:
-        return None, [*findings, Finding("TensorRT", "broken", str(error))]
-    fast = " and ".join(backend.fast_precisions).upper()
-    return backend, [*findings, Finding("TensorRT", "ok", f"{backend}; {fast} will help")]
+        findings.append(attempt("CUDA", lambda: f"the driver sees {Gpu().name}"))
+    backend, about_backend = registry.gpu_findings(Target("jetson" if machine.is_jetson else "cuda", shell, machine))
+    return backend, findings + about_backend
+
+
+def _jetson(shell: Shell) -> Iterator[Finding]:
+    groups = shell.output_of("id", "-Gn").split()
+    if groups and not {"root", "video"} & set(groups):
+        yield Finding(
+            "GPU access",
+            "broken",
+            "This user is not in the group 'video', and so sees no GPU. Start a container with --group-add video. "
+            f"On the board itself, run this and log in again:{install.shown(install.VIDEO_GROUP)}",
+        )
+    mode, reading = power_mode(shell), tegrastats.one_reading(shell)
+    yield Finding("Power mode", "ok" if mode else "absent", mode or "nvpmodel did not answer.")
+    if not reading:
+        yield Finding("Power", "absent", f"tegrastats gave no reading. Install it:{install.shown(install.TEGRASTATS)}")
+        return
+    watts, mhz = reading.watts, reading.gpu_mhz
+    yield Finding("Power", "absent", ONLY_FOR_ROOT) if watts is None else Finding("Power", "ok", f"{watts:.1f} W now")
+    if mhz is None:
+        yield Finding("GPU clock", "absent", "This board shows it only to root, so throttling will not be noticed.")
+    else:
+        yield Finding("GPU clock", "ok", f"{mhz:.0f} MHz now")
 
 
 def _hardware_tests(backend: Backend, results: list[Result], on_progress: OnProgress) -> Iterator[Finding]:
@@ -162,4 +150,4 @@ def _hardware_tests(backend: Backend, results: list[Result], on_progress: OnProg
         return backend.facts(engine).checked_on_gpu
 
     for name in requests:
-        yield _attempt(f"Test: {name}", partial(build_and_time, name))
+        yield attempt(f"Test: {name}", partial(build_and_time, name))

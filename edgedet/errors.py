@@ -1,8 +1,14 @@
-"""Mistakes a user can mend, kept apart from bugs."""
+"""Mistakes a user can mend, kept apart from bugs. This file also runs on a board, on Python 3.6."""
 
 from importlib.util import find_spec
 
-_EXTRA_MODULES = {"train": ("torch", "torchvision", "timm", "matplotlib"), "rtx": ("tensorrt_rtx_bindings",)}
+from edgedet import install
+
+_EXTRA_MODULES = {
+    "train": ("torch", "torchvision", "timm", "matplotlib"),
+    "hub": ("torch", "torchvision", "timm", "transformers"),
+    "rtx": ("tensorrt_rtx_bindings",),
+}
 
 
 class EdgedetError(Exception):
@@ -28,5 +34,5 @@ def require_extra(extra: str, purpose: str) -> None:
     if not has_extra(extra):
         raise EdgedetError(
             f"{purpose} needs edgedet's '{extra}' extra, which is not installed.\n"
-            f'Install it from a clone of edgedet: pip install ".[{extra}]"'
+            f"Install it from a clone of edgedet:{install.shown(install.extra(extra))}"
         )

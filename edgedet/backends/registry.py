@@ -1,6 +1,7 @@
 """The backends by name, and the one place that chooses between them."""
 
 import logging
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,7 +13,9 @@ from edgedet.devices.target import Target, open_target
 from edgedet.errors import EdgedetError
 
 if TYPE_CHECKING:
+    from edgedet.backends.boards import Finding
     from edgedet.backends.tensorrt.plan import Plan
+    from edgedet.devices.profiles import Profile
     from edgedet.graph.onnx_file import OnnxGraph
 
 log = logging.getLogger(__name__)
@@ -83,6 +86,36 @@ def read_plan(path: Path) -> "Plan":
     from edgedet.backends.tensorrt.plan import Plan
 
     return Plan.read(path)
+
+
+def bundle_files(plan: "Plan", folder: Path) -> dict[Path, bytes | str]:
+    """The files with which a board runs this engine without edgedet."""
+    from edgedet.backends.tensorrt import kit
+
+    return kit.bundle_files(plan, folder)
+
+
+def kit_backend(board: "Profile") -> Backend:
+    """A backend that builds a `Kit` for this board in place of an engine."""
+    from edgedet.backends.tensorrt.kit import KitBackend
+
+    return KitBackend(board)
+
+
+def software_findings(run_on_gpu: Callable[[str], str]) -> "Iterator[Finding]":
+    """Look at the backends' libraries on this machine. `run_on_gpu` tries a model in the backend that it is given."""
+    from edgedet.backends.onnxruntime import findings as onnxruntime
+    from edgedet.backends.tensorrt import findings as tensorrt
+
+    yield from onnxruntime.software_findings(run_on_gpu)
+    yield from tensorrt.software_findings()
+
+
+def gpu_findings(target: Target) -> "tuple[Backend | None, list[Finding]]":
+    """The fastest backend for this GPU, if it works, and what was found out about it."""
+    from edgedet.backends.tensorrt import findings
+
+    return findings.gpu_findings(target)
 
 
 def reference_runner(graph: "OnnxGraph") -> Runner:

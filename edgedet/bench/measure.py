@@ -1,27 +1,32 @@
 """Benchmarks models on real images, each as a `Detector` runs it."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from datetime import datetime, timezone
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgedet import __version__, catalog
 from edgedet.arguments import PathLike, as_list, as_path, require_number
 from edgedet.backends.base import DeviceTimes, Runner
+from edgedet.backends.boards import FrameTimes, TimesFrames
 from edgedet.bench.accuracy import evaluate
+from edgedet.bench.cpu_board import benchmark_on_cpu_board
 from edgedet.bench.layers import profile_layers
 from edgedet.bench.loading import measure_loading
 from edgedet.bench.papers import paper_figure
-from edgedet.bench.report import Accuracy, Latency, Report, Result
+from edgedet.bench.report import Accuracy, Report, Result
 from edgedet.data.dataset import Dataset
 from edgedet.data.images import find_images, read_image
 from edgedet.data.reader import read_usable_dataset
-from edgedet.devices import energy, meters
+from edgedet.devices import energy, meters, tegrastats
 from edgedet.devices.cpu import cpu_name, usable_cores
-from edgedet.devices.machine import power_mode
+from edgedet.devices.jetson import power_mode
+from edgedet.devices.readings import NVML, TEGRASTATS, energy_warnings
 from edgedet.devices.target import Target, open_target
+from edgedet.devices.times import WHOLE_FRAME, time_fields, time_warnings, whole_ms
 from edgedet.engines.opening import OpenModel, open_model
 from edgedet.engines.request import BuildRequest, as_request
 from edgedet.errors import EdgedetError
@@ -39,19 +44,19 @@ ENERGY_SECONDS = 3
 _MOST_IMAGES = 32
 _MOST_RUNS = 10_000_000
 _MOST_PROFILE_RUNS = 30
-_DRIFT = 0.1
-_NOISY_P90 = 1.25
-_WHOLE_FRAME = "a decoded image to final boxes (resize, network, NMS); not capture, decoding, drawing or warm-up"
 _NETWORK_ALONE = "the network alone, on a ready tensor; NOT resize, normalisation, decoding, NMS or warm-up"
-_ON_THE_GPU = "copy in, network and copy out, by trtexec's CUDA events; NOT resize, NMS, capture or warm-up"
+_ON_THE_GPU = "copy in, network and copy out, by CUDA events; NOT resize, NMS, capture or warm-up"
 
 
 @dataclass(frozen=True)
 class _Measured:
     timed: str
-    stages_ms: dict[str, np.ndarray]
-    gpu_ms: np.ndarray
+    stages_ms: Mapping[str, ArrayLike]
+    gpu_ms: ArrayLike | None
     energy: energy.Energy | None
+    backend: str | None = None
+    """Set if that is not the runner's own."""
+    warnings: Sequence[str] = ()
 
 
 def benchmark(
@@ -64,25 +69,33 @@ def benchmark(
     runs: int = 200,
     profile: bool = False,
     target: Target | None = None,
+    load_cost: bool = True,
 ) -> Report:
     """Time each model as `Detector` would run it, or as `request` asks. `data` adds its accuracy.
 
-    `target` is a device that is already connected, to use in place of the request's.
+    `target` is a device that is already connected, to use in place of the request's. Without `load_cost`, load time
+    and memory are not measured, which saves starting a process.
     """
     request, sources = as_request(request), list(map(locate, as_list(models)))
     require_number(runs, "runs", 1, _MOST_RUNS, whole=True)
     if not sources:
         raise EdgedetError("Give at least one model to benchmark.")
+    host = target.shell.host if target else request.host
+    if data is not None and host:
+        raise EdgedetError("--data cannot be scored over --host. Run `edgedet eval` here, or on the board.")
     dataset = None if data is None else read_usable_dataset(as_path(data, "data"))
     photos = catalog.sample_photos() if images is None else find_images(as_path(images, "images"))
-    frames = list(map(read_image, photos[:_MOST_IMAGES]))
-    timed_on = f"{len(frames)} {f'images from {images}' if images else 'sample photos'}"
+    photos = photos[:_MOST_IMAGES]
+    timed_on = f"{len(photos)} {f'images from {images}' if images else 'sample photos'}"
+    if host and request.device == "cpu" and not target:
+        flags = [f"--runs={runs}", *["--profile"] * profile, *[f"--backend={backend}"] * bool(backend)]
+        report = benchmark_on_cpu_board(sources, request, photos if images else [], flags)
+        return Report(results=tuple(each.replace(images=timed_on) for each in report.results))
+    frames = list(map(read_image, photos))
     with ExitStack() as stack:
         # RTX plans are built with no GPU, but timed on one.
         device = "cuda" if request.device == "rtx" else request.device
         target = target or stack.enter_context(open_target(device, request.host))
-        if dataset and target.shell.host:
-            raise EdgedetError("--data cannot be scored over --host. Run `edgedet eval` here, or on the board.")
         opened = []
         for source in sources:
             opened.append(open_model(source.name, request, backend, target))
@@ -94,7 +107,7 @@ def benchmark(
             cost = model.backend.facts(model.engine).cost or cost_of(
                 as_onnx(source, request.size) if model.backend.runs_checkpoints else model.engine
             )
-            details = _details(model, cost, backend, frames[0], runs if profile else 0, dataset)
+            details = _details(model, cost, backend, frames[0], runs if profile else 0, dataset, load_cost)
             results.append(_result(source.name, model, cost, measured, timed_on).replace(**details))
     return Report(results=tuple(results))
 
@@ -104,9 +117,10 @@ def _measure(models: Sequence[OpenModel], frames: Sequence[np.ndarray], runs: in
     in_process = zip(timers, timing.time_in_turns(timers, runs), strict=True)
     for model in models:
         runner, target = model.runner, model.backend.target
-        seconds = ENERGY_SECONDS if target.machine.is_jetson else 0
-        on_device = runner.time_on_device(graph_inputs(runner.spec, frames[0]), runs, seconds)
-        yield _on_device(runner, target, on_device) if on_device else _in_process(runner, target, *next(in_process))
+        if model.backend.out_of_process:
+            yield _out_of_process(runner, target, frames, runs)
+        else:
+            yield _in_process(runner, target, *next(in_process))
 
 
 def _timer(runner: Runner, frames: Sequence[np.ndarray]) -> timing.Timer:
@@ -120,33 +134,52 @@ def _in_process(runner: Runner, target: Target, timer: timing.Timer, times: timi
     if runner.gpu:
         jetson = target.machine.is_jetson
         # Meters take ten readings a second, so they get a steady run of their own.
-        with meters.tegrastats_readings() if jetson else meters.nvml_readings() as readings:
+        with tegrastats.readings() if jetson else meters.nvml_readings() as readings:
             ms_per_image = timing.keep_busy(timer, ENERGY_SECONDS) / runner.spec.batch
-        source, mode = (meters.TEGRASTATS, power_mode(target.shell)) if jetson else (meters.NVML, None)
-        used = energy.summarise(readings, source, ms_per_image, mode) if readings or mode else None
+        source, mode = (TEGRASTATS, power_mode(target.shell)) if jetson else (NVML, None)
+        used = energy.summarise(readings, source, ms_per_image, mode) if readings or jetson else None
     stages = dict(zip(STAGES, times.stages_ms.T, strict=True))
     if isinstance(runner.spec, ModelSpec):
-        return _Measured(_WHOLE_FRAME, stages, times.gpu_ms, used)
+        return _Measured(WHOLE_FRAME, stages, times.gpu_ms, used)
     return _Measured(_NETWORK_ALONE, {"network": stages["network"]}, times.gpu_ms, used)
 
 
-def _on_device(runner: Runner, target: Target, times: DeviceTimes) -> _Measured:
-    used = None
-    if target.machine.is_jetson:
-        ms_per_image = times.ms_between_runs / runner.spec.batch
-        used = energy.summarise(times.readings, meters.TEGRASTATS, ms_per_image, power_mode(target.shell))
-    return _Measured(_ON_THE_GPU, times.stages_ms, np.sum(list(times.stages_ms.values()), axis=0), used)
+def _out_of_process(runner: Runner, target: Target, frames: Sequence[np.ndarray], runs: int) -> _Measured:
+    """Time whole frames on the device, or if that cannot be done, the network alone."""
+    seconds, warnings = math.ceil(ENERGY_SECONDS) if target.machine.is_jetson else 0, []
+
+    def measured(timed: str, times: DeviceTimes | FrameTimes, gpu_ms: ArrayLike | None) -> _Measured:
+        used, ms_per_image = None, times.ms_between_runs / runner.spec.batch
+        if target.machine.is_jetson:
+            used = energy.summarise(times.readings, TEGRASTATS, ms_per_image, power_mode(target.shell))
+        return _Measured(timed, times.stages_ms, gpu_ms, used, warnings=warnings)
+
+    if isinstance(runner, TimesFrames) and isinstance(runner.spec, ModelSpec):
+        try:
+            whole = runner.time_frames(frames, runs, seconds)
+            return replace(measured(whole.timed, whole, whole.gpu_ms), backend=whole.backend, warnings=whole.warnings)
+        except EdgedetError as error:
+            warnings.append(f"Only the network was timed. {error}")
+    network = runner.time_on_device(graph_inputs(runner.spec, frames[0]), runs, seconds)
+    assert network
+    return measured(_ON_THE_GPU, network, whole_ms(network.stages_ms))
 
 
 def _details(
-    model: OpenModel, cost: Cost, backend: str | None, frame: np.ndarray, profile_runs: int, dataset: Dataset | None
+    model: OpenModel,
+    cost: Cost,
+    backend: str | None,
+    frame: np.ndarray,
+    profile_runs: int,
+    dataset: Dataset | None,
+    load_cost: bool,
 ) -> dict[str, object]:
     """Measure what would disturb the timing: the layers, the load time and memory, and the accuracy."""
     runner, details = model.runner, dict[str, object]()
     if profile_runs:
         times = runner.profile(graph_inputs(runner.spec, frame), min(profile_runs, _MOST_PROFILE_RUNS))
         details["layers"] = profile_layers(times, cost, runner.spec.batch)
-    if model.path and not model.backend.out_of_process and isinstance(runner.spec, ModelSpec):
+    if load_cost and model.path and not model.backend.out_of_process and isinstance(runner.spec, ModelSpec):
         details |= dict(measure_loading(model.path, "cuda" if runner.gpu else "cpu", backend) or {})
     if dataset and runner.spec.trained is not False:
         scored, name = evaluate(runner, dataset), dataset.path.absolute().name
@@ -163,7 +196,6 @@ def _result(name: str, model: OpenModel, cost: Cost, measured: _Measured, images
         model.backend.target,
         model.backend.facts(model.engine),
     )
-    whole = np.sum(list(measured.stages_ms.values()), axis=0)
     return Result(
         model=name,
         architecture=spec.architecture,
@@ -172,7 +204,7 @@ def _result(name: str, model: OpenModel, cost: Cost, measured: _Measured, images
         device=target.device,
         hardware=(target.machine.gpu or runner.gpu) if runner.gpu else f"{cpu_name()}, {usable_cores()} cores",
         host=target.shell.host,
-        backend=runner.name,
+        backend=measured.backend or runner.name,
         backend_version=runner.version,
         precision=spec.precision,
         layer_precisions=facts.layer_precisions,
@@ -180,39 +212,16 @@ def _result(name: str, model: OpenModel, cost: Cost, measured: _Measured, images
         gpu_fallback_layers=facts.gpu_fallback_layers,
         batch=spec.batch,
         edgedet_version=__version__,
-        measured_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         images=images,
-        runs=len(whole),
-        percentiles_ms=np.percentile(whole, range(100)).round(4).tolist(),
         timed=measured.timed,
-        latency_ms=Latency.of(whole),
-        stages_ms={stage: Latency.of(column) for stage, column in measured.stages_ms.items()},
-        gpu_ms=None if np.isnan(measured.gpu_ms).any() else Latency.of(measured.gpu_ms),
-        fps=round(1000 * spec.batch / whole.mean(), 2),
         parameters=cost.parameters,
         macs=cost.macs,
         paper=paper_figure(spec),
         energy=measured.energy,
-        noisy=_is_noisy(whole),
-        warnings=_warnings(whole, measured.energy),
+        warnings=(*measured.warnings, *_warnings(whole_ms(measured.stages_ms), measured.energy)),
+        **time_fields(measured.stages_ms, measured.gpu_ms, spec.batch),
     )
 
 
-def _is_noisy(whole_ms: np.ndarray) -> bool:
-    return bool(np.percentile(whole_ms, 90) > _NOISY_P90 * np.median(whole_ms))
-
-
-def _warnings(whole_ms: np.ndarray, used: energy.Energy | None) -> tuple[str, ...]:
-    found = []
-    quarter = len(whole_ms) // 4
-    if quarter >= 5:
-        first, last = np.median(whole_ms[:quarter]), np.median(whole_ms[-quarter:])
-        if abs(last / first - 1) > _DRIFT:
-            found.append(
-                f"Times drifted from {first:.2f} to {last:.2f} ms during the run: clocks or load were not steady."
-            )
-    if _is_noisy(whole_ms):
-        found.append("A noisy run: p90 is over a quarter above p50. Close other programs, and run it again.")
-    if used and used.throttled:
-        found.append("The GPU throttled. Check its cooling and its power supply.")
-    return tuple(found)
+def _warnings(whole: np.ndarray, used: energy.Energy | None) -> tuple[str, ...]:
+    return (*time_warnings(whole), *(energy_warnings(dict(used)) if used else ()))

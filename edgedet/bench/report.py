@@ -1,6 +1,5 @@
 """What a benchmark measured, and on what."""
 
-import numpy as np
 from pydantic import Field
 
 from edgedet.bench.layers import LayerProfile
@@ -14,11 +13,6 @@ class Latency(Record):
     p90: float
     p99: float
     mean: float
-
-    @classmethod
-    def of(cls, times_ms: np.ndarray) -> "Latency":
-        p50, p90, p99 = np.percentile(times_ms, [50, 90, 99]).round(4)
-        return cls(p50=p50, p90=p90, p99=p99, mean=round(times_ms.mean(), 4))
 
 
 class Accuracy(Record):

@@ -1,9 +1,12 @@
+import textwrap
 from typing import Annotated
 
 from typer import Exit, Option
 
 from edgedet.cli import options
 from edgedet.cli.console import out, print_json, progress_bar, say
+
+_WIDTH, _MARGIN = 80, 7
 
 
 def doctor(
@@ -24,8 +27,17 @@ def doctor(
         print_json(diagnosis)
     else:
         for finding in diagnosis.findings:
-            say(f"{finding.status:<7}{finding.name}: {finding.detail}".replace("\n", "\n" + " " * 9))
+            say(_wrapped(finding.status, f"{finding.name}: {finding.detail}"))
         if diagnosis.results:
             out.print(render(Report(results=tuple(diagnosis.results))))
     if any(finding.status == "broken" for finding in diagnosis.findings):
         raise Exit(1)
+
+
+def _wrapped(status: str, text: str) -> str:
+    """An indented line is a command, and stays whole so that it can be copied."""
+    lines = []
+    for line in text.splitlines():
+        is_command = line.startswith(" ") and len(line) <= _WIDTH - _MARGIN
+        lines += [line] if is_command else textwrap.wrap(line, _WIDTH - _MARGIN, break_on_hyphens=False)
+    return status.ljust(_MARGIN) + ("\n" + " " * _MARGIN).join(lines)

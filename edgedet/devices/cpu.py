@@ -2,6 +2,9 @@
 
 import os
 from functools import cache
+from pathlib import Path
+
+_CORES = Path("/sys/devices/system/cpu")
 
 
 @cache
@@ -10,6 +13,14 @@ def cpu_name() -> str:
 
     facts = cpuinfo.get_cpu_info()
     return facts.get("brand_raw") or facts["arch_string_raw"]
+
+
+def has_offline_cores() -> bool:
+    """A Jetson's lower power modes switch some off."""
+    try:
+        return (_CORES / "online").read_text() != (_CORES / "present").read_text()
+    except OSError:
+        return False
 
 
 def usable_cores() -> int:

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
@@ -9,7 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgedet import install
 from edgedet.errors import EdgedetError
+
+_BINDINGS = "cuda.bindings.driver"
 
 
 class Buffer(NamedTuple):
@@ -23,11 +27,11 @@ class Gpu:
 
     def __init__(self) -> None:
         try:
-            self._driver = import_module("cuda.bindings.driver")
+            self._driver = import_module(_BINDINGS)
         except ImportError as error:
             raise EdgedetError(
-                'Running on a GPU needs cuda-bindings. From a clone of edgedet: pip install ".[cuda12]" for CUDA 12 '
-                '(GTX 1080 Ti, JetPack 6), or pip install ".[cuda13]"'
+                "Running on a GPU needs cuda-bindings. In a clone of edgedet, for CUDA 12 (GTX 1080 Ti, JetPack 6):"
+                f"{install.shown(install.CUDA_12)}\nFor CUDA 13:{install.shown(install.CUDA_13)}"
             ) from error
         try:
             self._call("cuInit", 0)
@@ -119,6 +123,17 @@ class Gpu:
         if int(status):
             raise EdgedetError(f"CUDA's {function} failed with {status.name}.")
         return results[0] if results else None
+
+
+def has_driver() -> bool:
+    """Whether `Gpu` is worth trying. This is much quicker than importing its bindings."""
+    if _BINDINGS in sys.modules:
+        return True
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def gpu_present() -> bool:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edgedet.devices.cuda import Gpu
+from edgedet.devices.cuda import Gpu, has_driver
+from edgedet.devices.jetson import read_jetson
 from edgedet.devices.profiles import Profile, recognise
 from edgedet.devices.shell import NOT_FOUND, Shell
 from edgedet.errors import EdgedetError
@@ -28,32 +29,17 @@ class Machine:
 
 
 def probe(shell: Shell) -> Machine:
-    release = re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", shell.output_of("cat", "/etc/nv_tegra_release"))
-    soc = re.search(r"tegra\d+", shell.output_of("cat", "/proc/device-tree/compatible"))
-    if not release and not soc:
+    if not (jetson := read_jetson(shell)):
         return _desktop(shell)
-    name = shell.output_of("cat", "/proc/device-tree/model").strip("\0\n ")
-    memory = re.search(r"MemTotal:\s*(\d+)", shell.output_of("cat", "/proc/meminfo"))  # the GPU shares it
-    profile = recognise(name, soc[0]) if soc else None
+    profile = recognise(jetson.name, jetson.soc) if jetson.soc else None
     # A container may hide the device tree.
-    known = Machine(name or profile.title, profile.sm, profile=profile) if profile else _desktop(shell)
-    return replace(
-        known,
-        gpu=name or known.gpu or "Jetson",
-        memory_mib=int(memory[1]) // 1024 if memory else None,
-        is_jetson=True,
-        l4t=".".join(release.groups()) if release else None,
-    )
-
-
-def power_mode(shell: Shell) -> str | None:
-    """Read a Jetson's power mode. edgedet never changes it."""
-    found = re.search(r"NV Power Mode: *(.+)", shell.run(["nvpmodel", "-q"]).output)
-    return found[1].strip() if found else None
+    known = Machine(profile.title, profile.sm, profile=profile) if profile else _desktop(shell)
+    gpu = jetson.name or known.gpu or "Jetson"
+    return replace(known, gpu=gpu, memory_mib=jetson.memory_mib, is_jetson=True, l4t=jetson.l4t)
 
 
 def _desktop(shell: Shell) -> Machine:
-    if not shell.host:  # the driver knows which GPU CUDA_VISIBLE_DEVICES leaves first
+    if not shell.host and has_driver():  # the driver knows which GPU CUDA_VISIBLE_DEVICES leaves first
         with suppress(EdgedetError):
             gpu = Gpu()
             return Machine(gpu.name, gpu.sm, gpu.memory_mib, profile=recognise(gpu.name, None))

@@ -1,7 +1,6 @@
-"""Takes readings on this machine, in the background."""
+"""Takes readings of a desktop GPU, in the background."""
 
 import logging
-import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,39 +8,14 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from edgedet.devices import tegrastats
 from edgedet.devices.cuda import Gpu
-from edgedet.devices.energy import Reading
+from edgedet.devices.readings import Reading
 
 log = logging.getLogger(__name__)
-
-TEGRASTATS = "tegrastats: the whole module"
-NVML = "NVML: the graphics card alone"
 
 _EVERY_S = 0.1
 # NVML's bits for the power cap, and for hardware, thermal and power-brake slowdowns.
 _THROTTLE_REASONS = 0x4 | 0x8 | 0x20 | 0x40 | 0x80
-
-
-@contextmanager
-def tegrastats_readings() -> Iterator[list[Reading]]:
-    readings: list[Reading] = []
-    try:
-        process = subprocess.Popen(
-            tegrastats.COMMAND, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, errors="replace"
-        )
-    except OSError as error:
-        log.warning("Energy was not measured: tegrastats cannot be run (%s).", error.strerror)
-        yield readings
-        return
-    reader = threading.Thread(target=lambda: readings.extend(filter(None, map(tegrastats.parse, process.stdout or ()))))
-    with process:
-        reader.start()
-        try:
-            yield readings
-        finally:
-            process.kill()  # never `tegrastats --stop`, which would end the owner's too
-            reader.join()
 
 
 @contextmanager

@@ -16,6 +16,7 @@ class Profile(Record):
     words: str
     sm: str
     fast: tuple[Precision, ...]
+    oldest_tensorrt: str
     tensorrt: str
     dla_cores: int
     peak: dict[Precision, float]

@@ -1,14 +1,16 @@
-"""Runs programs on a machine. Once a file is put, they run in its folder, which is removed afterwards."""
+"""Runs programs on a machine. Once a file is put, they run in its folder, which is removed afterwards.
+
+This file also runs on a board, on Python 3.6.
+"""
 
 import os
 import signal
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple, Optional, Sequence
 
 OnLine = Callable[[str], None]
 
@@ -22,17 +24,21 @@ class Finished(NamedTuple):
 
 
 class Shell(ABC):
-    host: str | None = None
+    host: Optional[str] = None
+
+    @property
+    def place(self) -> str:
+        return self.host or "this machine"
 
     @abstractmethod
-    def run(self, command: Sequence[str], on_line: OnLine | None = None) -> Finished: ...
+    def run(self, command: Sequence[str], on_line: Optional[OnLine] = None) -> Finished: ...
 
     @abstractmethod
     def put(self, name: str, content: bytes) -> None:
         """Write a file in the working folder."""
 
     @abstractmethod
-    def get(self, name: str) -> bytes | None:
+    def get(self, name: str) -> Optional[bytes]:
         """Read a file in the working folder, if it is there."""
 
     @abstractmethod
@@ -45,19 +51,22 @@ class Shell(ABC):
 
 
 class LocalShell(Shell):
-    def __init__(self) -> None:
-        self._folder: tempfile.TemporaryDirectory | None = None
+    def __init__(self, folder: Optional[Path] = None) -> None:
+        """A `folder` that is given is not removed."""
+        self._folder = folder
+        self._temporary: Optional[tempfile.TemporaryDirectory] = None
 
-    def _path(self, name: str) -> Path:
-        # Made on first use, so that finding the device works where nothing can be written.
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="edgedet.")
-        return Path(self._folder.name, name)
+    def path(self, name: str) -> Path:
+        if not self._folder:  # made on first use, so that finding the device works where nothing can be written
+            self._temporary = tempfile.TemporaryDirectory(prefix="edgedet.")
+            self._folder = Path(self._temporary.name)
+        return self._folder / name
 
-    def run(self, command: Sequence[str], on_line: OnLine | None = None) -> Finished:
+    def run(self, command: Sequence[str], on_line: Optional[OnLine] = None) -> Finished:
         try:
             process = subprocess.Popen(
                 command,
-                cwd=self._folder.name if self._folder else None,
+                cwd=self._folder,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -76,20 +85,20 @@ class LocalShell(Shell):
                 return Finished(process.wait(), "".join(lines))
             finally:
                 if process.returncode is None:
-                    _kill_with_children(process)
+                    kill_with_children(process)
 
     def put(self, name: str, content: bytes) -> None:
-        self._path(name).write_bytes(content)
+        self.path(name).write_bytes(content)
 
-    def get(self, name: str) -> bytes | None:
-        path = self._path(name)
+    def get(self, name: str) -> Optional[bytes]:
+        path = self.path(name)
         return path.read_bytes() if path.is_file() else None
 
     def close(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
+        if self._temporary:
+            self._temporary.cleanup()
 
 
-def _kill_with_children(process: subprocess.Popen) -> None:
+def kill_with_children(process: subprocess.Popen) -> None:
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()

@@ -23,7 +23,7 @@ class Target:
 
     @property
     def place(self) -> str:
-        return self.shell.host or "this machine"
+        return self.shell.place
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def open_target(device: str | None, host: str | None = None) -> Iterator[Target]
     if device not in _KINDS:
         profile_named(str(device))
     if host is not None and device in ("cpu", "rtx"):
-        raise EdgedetError(f"--host works on another machine's GPU, so it does not go with --device {device}.")
+        raise EdgedetError("--host builds on another machine's GPU. Only `bench` takes it with --device cpu.")
     with closing(LocalShell() if host is None else SshShell(host)) as shell:
         machine, was_named = Machine() if device == "cpu" else probe(shell), bool(device or host)
         if device in ("cpu", "rtx") or not (was_named or machine.gpu):  # plans for RTX cards are built without one
@@ -51,6 +51,7 @@ def _confirmed(target: Target) -> Target:
         wanted = named.title if named else "a Jetson" if target.device == "jetson" else "an NVIDIA GPU"
         raise EdgedetError(
             f"--device {target.device} needs {wanted}, and {target.place} has {machine.gpu or 'no NVIDIA GPU'}.\n"
-            f"{machine.gpu_fault or ''} To use a board over SSH, give --host USER@BOARD.".strip()
+            f"{f'{machine.gpu_fault} ' if machine.gpu_fault else ''}To use a board over SSH, give --host USER@BOARD. "
+            "For one that you cannot reach, `edgedet bundle` writes a kit."
         )
     return target

@@ -1,7 +1,7 @@
 """`edgedet build-engine`: any earlier form of a model to an engine file."""
 
 import logging
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from edgedet.arguments import PathLike
 from edgedet.backends.base import Backend, Engine
 from edgedet.backends.registry import choose_backend
 from edgedet.data.images import read_image
-from edgedet.devices.target import open_target
+from edgedet.devices.target import Target, open_target
 from edgedet.engines.building import build
 from edgedet.engines.request import BuildRequest, as_request
 from edgedet.errors import EdgedetError
@@ -47,12 +47,23 @@ class BuildResult:
     speedup_over: Precision | None = None
 
 
-def build_engine(model: PathLike, request: BuildRequest | None = None, output: PathLike | None = None) -> BuildResult:
-    """Build an engine, check it against FP32 and write it. An INT8 engine is also timed against the next precision."""
+def build_engine(
+    model: PathLike,
+    request: BuildRequest | None = None,
+    output: PathLike | None = None,
+    *,
+    target: Target | None = None,
+    compare: bool = True,
+) -> BuildResult:
+    """Build an engine, check it against FP32 and write it.
+
+    With `compare`, an INT8 engine is also timed against the next precision. `target` is a device that is already
+    connected, to use in place of the request's.
+    """
     source, request = locate(model), as_request(request)
     exported = as_onnx(source, request.size, unimported=True)
-    with open_target(request.device, request.host) as target:
-        backend = choose_backend(target)
+    with nullcontext(target) if target else open_target(request.device, request.host) as device:
+        backend = choose_backend(device)
         likeliest = request.precisions(backend, calibrated=source.calibration is not None)[0]
         with source.output(output, f".{likeliest}{backend.suffix}") as path:
             engine, check = build(exported, request, backend, source.calibration)
@@ -72,7 +83,7 @@ def build_engine(model: PathLike, request: BuildRequest | None = None, output: P
             facts.layer_precisions,
             facts.gpu_fallback_layers,
         )
-        if precision != "int8" or not backend.can_run:
+        if precision != "int8" or not (compare and backend.can_run):
             return result
         return _with_speedup(result, engine, exported, request, backend)
 

@@ -13,7 +13,7 @@ from edgedet.engines.request import BuildRequest
 from edgedet.errors import CheckFailedError, EdgedetError
 from edgedet.graph.onnx_file import OnnxGraph, OnnxModel
 from edgedet.importing.simplify import simplified
-from edgedet.inference.comparison import INTEGER, ON_A_GPU, Agreement, compare_runners
+from edgedet.inference.comparison import INTEGER, ON_A_GPU, Agreement, Tolerance, compare_runners
 from edgedet.quantise.calibration import read_calibration
 from edgedet.quantise.calibration_set import CalibrationSet, read_calibration_set
 from edgedet.quantise.fp16 import check_fp16, require_fp16_range
@@ -23,7 +23,7 @@ from edgedet.spec import Precision
 log = logging.getLogger(__name__)
 
 _MOST_CHECKS = 100
-_MOST_CHECKS_OUT_OF_PROCESS = 8  # each starts a process and loads the engine
+MOST_CHECKS_OUT_OF_PROCESS = 8  # each starts a process and loads the engine
 
 
 class Built(NamedTuple):
@@ -113,9 +113,13 @@ def _plan_int8(
     return chosen.plan(model, dialect), recorded
 
 
+def tolerance_on_device(precision: Precision) -> Tolerance:
+    return INTEGER if precision == "int8" else ON_A_GPU
+
+
 def _checked_on_device(engine: Engine, model: OnnxGraph, backend: Backend, images: CalibrationSet) -> Engine:
-    tolerance = INTEGER if engine.spec.precision == "int8" else ON_A_GPU
-    photos = images.check[: _MOST_CHECKS_OUT_OF_PROCESS if backend.out_of_process else _MOST_CHECKS]
+    tolerance = tolerance_on_device(engine.spec.precision)
+    photos = images.check[: MOST_CHECKS_OUT_OF_PROCESS if backend.out_of_process else _MOST_CHECKS]
     with closing(backend.open(engine)) as runner:
         check = compare_runners(reference_runner(model), runner, photos, tolerance)
         advice = "Try a higher precision, and report this with the output of `edgedet doctor`."

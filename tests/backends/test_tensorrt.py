@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,13 +12,18 @@ import numpy as np
 import onnx
 import pytest
 
-from edgedet import Detector, EdgedetError
+from edgedet import Detector, EdgedetError, catalog, install
+from edgedet.backends.onnxruntime import gpu, session
 from edgedet.backends.tensorrt.plan import Plan, digest
 from edgedet.backends.tensorrt.releases import import_tensorrt
+from edgedet.backends.tensorrt.standalone.building import with_float_fallback
+from edgedet.backends.tensorrt.standalone.layers import layer_facts, precision_of
+from edgedet.backends.tensorrt.standalone.trtexec import TensorRTError
 from edgedet.data.images import read_image
 from edgedet.files import write_together
 from edgedet.graph import structure
 from edgedet.graph.decoding import HEAD_OUTPUTS
+from edgedet.graph.shipped import load_shipped
 from tests.doubles.board import Board
 from tests.doubles.plans import read_plan
 from tests.support import PHOTOS, assert_same_boxes
@@ -56,9 +62,8 @@ def test_an_fp16_engine_finds_what_its_onnx_file_finds(with_gpu, build, quick_on
         assert not any(name.startswith("backbone") for name in built.pinned)
     with Detector("m.engine") as detect:
         for photo in ("cat", "astronaut"):
-            assert_same_boxes(
-                detect(PHOTOS[photo])[:1], Detector(quick_onnx, device="cpu")(PHOTOS[photo])[:1], pixels=1.5
-            )
+            expected = Detector(quick_onnx, device="cpu")(PHOTOS[photo])[:1]  # another class may nearly tie with it
+            assert_same_boxes(detect(PHOTOS[photo]).only(expected.labels[0])[:1], expected, pixels=1.5)
     assert (card.live, card.retained) == ({}, 0)
 
 
@@ -80,7 +85,7 @@ def test_the_1080_ti_is_told_what_helps_and_keeps_its_float_layers_in_fp32(with_
     assert built.timings.startswith("timed;")
     assert cli("build-engine", quick_onnx, "--device", "nano").refused("Jetson Nano", "1080 Ti", "--host")
     with_gpu("10.3", *TI)
-    assert cli("build-engine", quick_onnx, "--device", "cuda").refused("tensorrt==8.6.1")
+    assert cli("build-engine", quick_onnx, "--device", "cuda").refused(*install.TENSORRT_FOR_PASCAL.splitlines())
 
 
 def test_one_engine_serves_many_threads_and_allocates_once(with_gpu, build):
@@ -118,11 +123,11 @@ def test_an_engine_that_differs_on_the_gpu_is_not_written(with_gpu, cli, quick_o
 def test_a_foreign_or_corrupt_plan_is_refused_with_the_rebuild_command(with_gpu, build):
     with_gpu("10.3")
     build("--fp16")
-    for gpu, words in (
+    for other, words in (
         (["8.6"], "TensorRT 10.3.0, but this machine has TensorRT 8.6.1"),
         (["10.3", "Orin", "8.7"], r"SM 8.6.*Orin"),
     ):
-        card = with_gpu(*gpu)
+        card = with_gpu(*other)
         with pytest.raises(EdgedetError, match=rf"(?s){words}.*edgedet build-engine '.*quick.onnx' --fp16"):
             Detector("m.engine")
         assert card.made == 0
@@ -182,13 +187,15 @@ def test_on_a_jetson_the_dla_lists_its_fallback_layers_and_bench_reads_tegrastat
     with_gpu, build, cli, tmp_path, monkeypatch
 ):
     with_gpu("8.6", "Orin", "8.7")
-    monkeypatch.setenv("PATH", str(Board(tmp_path / "board").become("orin-nx").programs), prepend=os.pathsep)
+    monkeypatch.setenv(
+        "PATH", str(Board(tmp_path / "board").become("orin-nx", as_root=True).programs), prepend=os.pathsep
+    )
     built = build("--int8", *CALIB, "--dla", 1, "--device", "jetson")
     assert built.dla == 1 and built.ranges > 50
     assert "QuantizeLinear" not in {node.op_type for node in built.graph.graph.node}
     assert "fall back to the GPU: tail" in built.out and "saves energy" in built.out
     (result,) = cli("bench", "m.engine", "--device", "jetson", "--runs", 4, "--json").json["results"]
-    assert (result["dla_core"], result["energy"]["watts"], result["energy"]["power_mode"]) == (1, 12, "15W")
+    assert (result["dla_core"], result["energy"]["watts"], result["energy"]["power_mode"]) == (1, 6.708, "15W")
     assert "Orin NX" in result["hardware"] and list(result["stages_ms"]) == ["resize", "network", "nms"]
 
 
@@ -222,8 +229,67 @@ def test_pytorch_may_not_fall_back_to_the_cpu(no_gpu, with_gpu, small_checkpoint
 
 def test_a_failed_import_explains_jetpacks_python(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
-    with pytest.raises(EdgedetError, match=r"system's Python only.*--system-site-packages.*3\.6.*--host"):
-        import_tensorrt()
+    with pytest.raises(EdgedetError, match=r"(?s)system's Python only.*3\.6.*--host.*--system-site-packages"):
+        import_tensorrt(is_jetson=True)
+    with pytest.raises(EdgedetError, match=r"(?s)cudnn-cu12<9.*post1"):
+        import_tensorrt(sm="6.1")
+
+
+@pytest.mark.parametrize("release", ["8.6", "11.4"])
+def test_layers_with_no_int8_kernel_are_kept_in_float_one_by_one(with_gpu, cli, release):
+    model = catalog.shipped_weights()["edgedet-n-voc"]
+    grouped = [node.name for node in load_shipped(model).proto.graph.node if node.name.startswith("shrink")]
+    with_gpu(release).no_kernel_for = ",".join(grouped)
+    outcome = cli("bench", "edgedet-n-voc", "--int8", "--runs", 1)
+    assert outcome.status == 0 and len(grouped) == 2
+    assert all(f"no INT8 kernel for {name}. Building again" in outcome.err for name in grouped)
+
+
+def test_the_failed_layer_is_found_in_a_real_log(real_data):
+    log = (real_data / "board-output/trtexec-8.6-depthwise-add-failure.txt").read_text()
+    names = ["/model.10/attn/pe/conv/Conv", "/model.1/attn/pe/conv/Conv", "/model.10/attn/pe/conv", "model.10"]
+
+    def build(graph):
+        if graph[0] == 0:
+            raise TensorRTError("It failed.", log)
+        return graph
+
+    forms = {name: (f"{place:02}", "ff") for place, name in enumerate(names)}
+    assert with_float_fallback(build, b"\0\1\2\3", forms, print) == (b"\xff\1\2\3", names[:1])
+    with pytest.raises(TensorRTError):
+        with_float_fallback(build, b"\0", {names[1]: ("00", "ff")}, print)
+
+
+def test_layer_formats_are_read_as_whole_words(real_data):
+    inspected = (real_data / "board-output/trtexec-graph.head.json").read_text()
+    assert set(layer_facts(inspected, on_dla=False)["layer_precisions"]) == {"int8"}
+    for described in ("Row major linear UInt8 format", "UInt8", "BFloat16"):
+        assert precision_of({"Inputs": [{"Format/Datatype": described}]}) == "other"
+
+
+@pytest.mark.parametrize(
+    ("machine", "python", "sm", "words"),
+    [
+        ("aarch64", 10, "8.7", "no onnxruntime-gpu"),
+        ("x86_64", 10, "6.1", "]<1.27"),
+        ("x86_64", 12, "8.6", "cuda,cudnn"),
+    ],
+)
+def test_onnx_runtimes_gpu_package_is_advised_only_where_it_exists(monkeypatch, machine, python, sm, words):
+    monkeypatch.setattr(gpu, "platform", SimpleNamespace(machine=lambda: machine))
+    monkeypatch.setattr(gpu, "sys", SimpleNamespace(version_info=(3, python)))
+    assert words in gpu.install_advice(sm)
+
+
+@pytest.mark.parametrize(
+    ("version", "aborts"), [("1.18.1", False), ("1.19.2", True), ("1.26.0", True), ("1.27.0", False)]
+)
+def test_an_onnx_runtime_that_would_abort_is_never_imported(monkeypatch, version, aborts):
+    monkeypatch.setattr(session, "platform", SimpleNamespace(machine=lambda: "aarch64"))
+    monkeypatch.setattr(session, "has_offline_cores", lambda: True)
+    monkeypatch.setattr(session, "installed_packages", lambda: {"onnxruntime-gpu": version})
+    with pytest.raises(EdgedetError, match="core is offline") if aborts else nullcontext():
+        assert session.import_onnxruntime().InferenceSession
 
 
 @pytest.mark.parametrize("device", ["jetson", "cuda", "orin-nano", "1080ti"])

@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgedet.backends.tensorrt.releases import TensorRT
-from edgedet.bench import measure
 from edgedet.devices import tegrastats
-from edgedet.devices.energy import Reading, summarise
+from edgedet.devices.energy import summarise
+from edgedet.devices.readings import Reading
+from edgedet.devices.times import time_warnings
+from tests.doubles.board import recorded_tegrastats
 
 START = "RAM 1766/3956MB (lfb 96x4MB) SWAP 10/1978MB IRAM 0/252kB(lfb 252kB) CPU [5%@102,off,3%@204] EMC_FREQ 3%@1600"
 
@@ -52,6 +54,15 @@ def test_each_boards_line_gives_its_total_power(prefix, line, watts, gpu_mhz, ce
     assert reading.cpu_mhz == (153 if prefix else None)
 
 
+def test_a_user_sees_no_gpu_clock_in_any_recorded_line_and_sysfs_gives_it():
+    for label, line in recorded_tegrastats().items():
+        reading = tegrastats.parse(line)
+        assert 15 < reading.celsius < 70 and reading.cpu_mhz
+        assert (reading.watts is None) is (label in ("TX1-user", "TX1-root", "Orin-user"))
+        if label.endswith("-user"):
+            assert (reading.gpu_mhz, tegrastats.parse(f"{line} GPU_HZ 921600000").gpu_mhz) == (None, 921.6)
+
+
 @given(st.integers(0, 200))
 def test_a_line_cut_anywhere_never_raises(length):
     reading = tegrastats.parse(f"{START} GR3D_FREQ 63%@[621] gpu@-53.343C VDD_IN 12479mW/12479mW"[:length])
@@ -73,8 +84,8 @@ def test_throttling_is_a_busy_gpu_losing_clock(clocks, loads, throttled):
 
 
 def test_drift_is_warned_of():
-    assert measure._warnings(np.full(100, 5.0), None) == ()
-    assert "drifted" in measure._warnings(np.linspace(5, 7, 100), None)[0]
+    assert time_warnings(np.full(100, 5.0)) == []
+    assert "drifted" in time_warnings(np.linspace(5, 7, 100))[0]
 
 
 @pytest.mark.parametrize(

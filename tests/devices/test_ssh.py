@@ -1,17 +1,20 @@
 """--host against a real OpenSSH server on loopback, with a trtexec double for each release."""
 
+import json
 import os
 import signal
 from pathlib import Path
 
+import onnx
 import pytest
 
-from edgedet import EdgedetError
+from edgedet import EdgedetError, install
 from edgedet.backends.tensorrt.plan import Plan
 from edgedet.devices.ssh import SshShell
+from edgedet.devices.times import WHOLE_FRAME
 from edgedet.engines.build import build_engine
 from edgedet.engines.request import BuildRequest
-from tests.doubles.board import BOARDS
+from tests.doubles.board import BOARDS, SYSFS_MHZ
 from tests.doubles.plans import VERSIONS, read_plan
 from tests.support import PHOTOS
 
@@ -39,9 +42,87 @@ def test_every_jetpack_builds_checks_and_times_with_one_login_each(cli, board, q
     assert list(result["stages_ms"]) == ["copy_in", "network", "copy_out"] and "NOT resize, NMS" in result["timed"]
     assert (result["hardware"], result["host"], result["backend"]) == (model_name, "board", "trtexec")
     energy = result["energy"]
-    assert (energy["watts"], energy["millijoules_per_image"], energy["power_mode"]) == (12, 48, "15W")
-    assert (energy["gpu_mhz"], energy["celsius"], energy["throttled"]) == (621, 53.5, False)
+    watts = {"nano": 0.933, "xavier-nx": 6.928, "orin-nx": None, "orin-nano": 4.824, "agx-orin": 13.907}.get(
+        name, 19.78
+    )
+    assert (energy["watts"], energy["millijoules_per_image"]) == (watts, watts and pytest.approx(4 * watts))
+    assert (energy["gpu_mhz"], energy["power_mode"]) == (SYSFS_MHZ, "15W") and not energy["throttled"]
+    assert "NumPy and OpenCV" in result["warnings"][0]
+    assert any("only to root" in each for each in result["warnings"]) is (watts is None)
     assert board.logins() == 2
+
+
+@pytest.mark.parametrize(("name", "can_import"), [("nano", True), ("orin-nano", False)])
+def test_with_numpy_and_opencv_the_board_times_whole_frames(cli, board, quick_onnx, tensorrt_api, name, can_import):
+    board.become(name, as_root=True).with_tensorrt_in_python(tensorrt_api if can_import else None)
+    (result,) = cli("bench", quick_onnx, "--host", "board", "--batch", 2, "--runs", 3, "--json").json["results"]
+    stages = result["stages_ms"]
+    assert list(stages) == ["resize", "network", "nms"] and result["runs"] == 3 and result["energy"]["watts"]
+    assert result["latency_ms"]["mean"] == pytest.approx(sum(each["mean"] for each in stages.values()), abs=0.001)
+    if can_import:
+        assert (result["backend"], result["timed"], result["energy"]["gpu_mhz"]) == ("tensorrt", WHOLE_FRAME, 76)
+    else:
+        assert (result["backend"], stages["network"]["p50"]) == ("trtexec", 5) and "plus the network" in result["timed"]
+        assert install.DLA_COMPILER in result["warnings"][0]
+
+
+def test_a_cpu_board_is_measured_by_its_own_edgedet(cli, board, quick_onnx):
+    bench = ("bench", quick_onnx, "--host", "board", "--device", "cpu", "--runs", 3)
+    assert cli(*bench).refused("no edgedet on board", "pip install .")
+    board.become("orin-nano")
+    photos = PHOTOS["cat"].parent
+    (result,) = cli(*bench, "--int8", "--calib", photos, "--images", photos, "--json").json["results"]
+    assert (result["model"], result["host"], result["device"]) == (str(quick_onnx), "board", "cpu")
+    assert (result["precision"], result["runs"], result["timed"]) == ("int8", 3, WHOLE_FRAME)
+    assert result["images"] == f"4 images from {photos}"
+    assert cli(*bench, "--fp16").refused("edgedet on board", "FP16 and the DLA are for GPUs")
+
+
+def test_a_layer_with_no_int8_kernel_is_kept_in_float(cli, board, quick_onnx):
+    board.become("xavier-nx", "layers:backbone.19")
+    request = BuildRequest("int8", calib=PHOTOS["cat"].parent, host="board")
+    assert "detections agree" in build_engine(quick_onnx, request, OUTPUT, compare=False).checked_on_gpu
+    assert Plan.read(OUTPUT).sidecar.kept_in_float == ("backbone.19",)
+
+
+def test_trtexec_8_2_is_given_an_input_whose_name_has_a_colon(cli, board):
+    tensors = [
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 3, 32, 32]) for name in ("in:0", "y")
+    ]
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Exp", ["in:0"], ["y"])], "g", tensors[:1], tensors[1:])
+    onnx.save(onnx.helper.make_model(graph, ir_version=7, opset_imports=[onnx.helper.make_opsetid("", 13)]), "tf.onnx")
+    board.become("nano")
+    built = cli("build-engine", "tf.onnx", "--fp32", "--host", "board", "--json").json
+    assert "differ by 0.00%" in built["checked_on_gpu"]
+
+
+def test_trtexec_10_is_refused_on_a_1080_ti_before_any_build(cli, board, quick_onnx):
+    board.become("orin-nano")
+    (board.programs / "cat").unlink()
+    (board.programs / "nvidia-smi").write_text("#!/bin/sh\necho 'NVIDIA GeForce GTX 1080 Ti, 6.1, 11264'")
+    (board.programs / "nvidia-smi").chmod(0o755)
+    assert cli("build-engine", quick_onnx, "--host", "board").refused("10.3.0 does not support", "8.6.1.post1")
+
+
+def test_doctor_says_ok_only_for_what_it_saw(cli, board):
+    def findings():
+        return {each["name"]: each for each in json.loads(cli("doctor", "--host", "board", "--json").out)["findings"]}
+
+    board.become("orin-nx")
+    found = findings()
+    assert (found["Power"]["status"], found["GPU clock"]["detail"]) == ("absent", f"{SYSFS_MHZ} MHz now")
+    assert "root" in found["Power"]["detail"] and "GPU access" not in found
+    board.become("orin-nx", as_root=True)
+    assert findings()["Power"]["detail"] == "6.7 W now"
+
+    board.become("orin-nx").with_tensorrt_in_python(None)
+    board.with_groups("me")
+    (board.programs / "ls").unlink()
+    assert findings()["GPU clock"]["status"] == "absent"
+    (board.programs / "tegrastats").unlink()
+    shown = cli("doctor", "--host", "board")
+    assert shown.status == 1 and max(map(len, shown.out.splitlines())) <= 80
+    assert all(each in shown.out for each in (install.VIDEO_GROUP, install.TEGRASTATS, install.DLA_COMPILER))
 
 
 def test_bench_builds_once_and_reuses_the_timing_cache(cli, board, quick_onnx):

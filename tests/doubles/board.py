@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -10,6 +11,8 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+
+from tests.support import skip_outside_ci
 
 ROOT = Path(__file__).parents[2]
 # Model name, SoC, L4T, SM and TensorRT.
@@ -27,7 +30,34 @@ BOARDS = {
     "agx-orin": ("NVIDIA Jetson AGX Orin Developer Kit", "tegra234", "39 2.0", "8.7", "10.16"),
     "thor": ("NVIDIA Jetson AGX Thor Developer Kit", "tegra264", "39 2.2", "11.0", "11.4"),
 }
-STATS = "RAM 2/7620MB CPU [9%@1510,off] GR3D_FREQ 99%@[621] gpu@53.5C VDD_IN 12000mW/9000mW VDD_SOC 2817mW/2817mW"
+# The recorded line that each board's tegrastats prints, and its GPU's name in sysfs.
+METERS = {
+    "nano": ("Nano", "57000000.gpu"),
+    "xavier-nx": ("Xavier", "17000000.gv11b"),
+    "orin-nx": ("Orin", "17000000.ga10b"),
+    "orin-nano": ("OrinNano-JP6", "17000000.gpu"),
+    "agx-orin": ("AGXOrin-JP7.2", "17000000.gpu"),
+    "thor": ("Thor", "gpu-gpc-0"),
+}
+SYSFS_MHZ = 918
+_THOR = "RAM 2/125772MB GR3D_FREQ @[314,314,314] VDD_GPU 1962mW/1962mW VIN 19780mW/19780mW"  # none was recorded whole
+
+
+def recorded_tegrastats():
+    if "EDGEDET_TEST_DATA" not in os.environ:
+        skip_outside_ci("EDGEDET_TEST_DATA does not name a folder with the output of real boards")
+    rows = Path(os.environ["EDGEDET_TEST_DATA"], "board-output/tegrastats.tsv").read_text().splitlines()
+    return dict(row.split("\t") for row in rows if not row.startswith("#"))
+
+
+def _tegrastats_line(label, as_root):
+    lines = recorded_tegrastats()
+    if f"{label}-user" in lines:
+        return lines[f"{label}-{'root' if as_root else 'user'}"]
+    if label == "OrinNano-JP6":
+        return lines[f"{label}-{'with' if as_root else 'no'}-clock"]
+    line = _THOR if label == "Thor" else lines[label]
+    return line if as_root else re.sub(r"(_FREQ \d*%?)@\S+", r"\1", line)
 
 
 class Board:
@@ -37,7 +67,8 @@ class Board:
         self.programs.mkdir(parents=True)
         self.temporary.mkdir()
 
-    def become(self, name, fault=""):
+    def become(self, name, fault="", *, as_root=False):
+        """Its python3 has only the standard library, until `with_tensorrt_in_python`."""
         model, soc, l4t, sm, release = BOARDS[name]
         facts = {
             "/proc/device-tree/model": model + "\\0",
@@ -47,7 +78,20 @@ class Board:
         }
         cases = "".join(f"{path}) printf '{content}';;\n" for path, content in facts.items())
         self._program("cat", f'case "$1" in\n{cases}*) exec /bin/cat "$@";;\nesac')
-        self._program("tegrastats", f'[ "$1" = --interval ] && while :; do echo "{STATS}"; sleep 0.05; done')
+        self._release, self._sm, (label, gpu) = release, sm, METERS[name]
+        line = _tegrastats_line(label, as_root)
+        self._program("tegrastats", f'[ "$1" = --interval ] && while echo "{line}"; do sleep 0.05; done')
+        devfreq = self.folder / "devfreq"
+        shutil.rmtree(devfreq, ignore_errors=True)
+        for part, mhz in (("15340000.vic", 115), (gpu, SYSFS_MHZ)):
+            (devfreq / part).mkdir(parents=True)
+            (devfreq / part / "cur_freq").write_text(f"{mhz}000000\n")
+        listed = f"{shlex.quote(str(devfreq))}/*/cur_freq"
+        self._program("ls", f'case "$1" in /sys/class/devfreq/*) set -- {listed};; esac\nexec /bin/ls "$@"')
+        self._program("id", f"echo {'root' if as_root else 'me adm sudo video render'}")
+        self._program("python3", f'exec {shlex.quote(sys.executable)} -I -S "$@"')
+        edgedet = f"PYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.quote(sys.executable)} -m edgedet"
+        self._program("edgedet", f'XDG_CACHE_HOME={shlex.quote(str(self.folder))} {edgedet} "$@"')
         self._program(
             "nvpmodel", '[ "$*" = -q ] || : > "$0.changed"\nprintf "NVPM WARN: no fan\\nNV Power Mode: 15W\\n0\\n"'
         )
@@ -55,9 +99,15 @@ class Board:
         self._program("trtexec", f'{settings} exec {shlex.quote(sys.executable)} -m tests.doubles.trtexec "$@"')
         return self
 
-    def with_tensorrt_in_python(self, api_folder):
-        command = shlex.join([sys.executable, "-m", "tests.doubles.python", str(api_folder)])
+    def with_tensorrt_in_python(self, api_folder, python=sys.executable):
+        """Give its python3 NumPy and OpenCV too. With no `api_folder`, importing TensorRT fails."""
+        command = shlex.join(
+            [python, "-B", "-m", "tests.doubles.python", str(api_folder or ""), self._release, self._sm]
+        )
         self._program("python3", f'PYTHONPATH={shlex.quote(str(ROOT))} exec {command} "$@"')
+
+    def with_groups(self, groups):
+        self._program("id", f"echo {groups}")
 
     def _program(self, name, script):
         (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")

@@ -20,8 +20,8 @@ class Card:
         self.live = {}
         """Every handle that has been made and not yet freed."""
         self.made, self.retained, self.graph_launches = 0, 0, 0
-        self.can_capture, self.gain = True, 1.0
-        self._handles, self._thread = itertools.count(0x1000, 0x1000), threading.local()
+        self.can_capture, self.gain, self.no_kernel_for = True, 1.0, ""
+        self._handles, self._thread = itertools.count(1 << 40, 0x1000), threading.local()
 
     @property
     def depth(self):

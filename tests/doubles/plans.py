@@ -75,6 +75,27 @@ def parse_fault(graph, release, flags):
     return None
 
 
+def build_fault(graph, release, sm, no_kernel_for=""):
+    """What this release's builder is known to refuse after it has parsed a graph, in its own words."""
+    import onnx
+
+    if not release.startswith("8") and float(sm) < 7:
+        return f"Error Code 1: Internal Error (Target GPU SM {sm.replace('.', '')} is not supported by this release)"
+    nodes = onnx.load_model_from_string(graph).graph.node
+    makers = {node.output[0]: node for node in nodes}
+    for conv in (node for node in nodes if node.op_type == "Conv" and node.input[1] in makers):
+        if makers[conv.input[1]].op_type != "DequantizeLinear":
+            continue
+        rounding = makers[makers[conv.input[1]].input[0]]
+        readers = [node for node in nodes if conv.output[0] in node.input]
+        grouped = any(each.name == "group" and each.i > 1 for each in conv.attribute)
+        fuses_with_add = release.startswith("8") and grouped and [each.op_type for each in readers] == ["Add"]
+        if fuses_with_add or conv.name in no_kernel_for.split(","):
+            fused = " + ".join([rounding.input[0], rounding.name, conv.name, readers[0].name])
+            return f"Error[10]: Could not find any implementation for node {fused}."
+    return None
+
+
 def layer_information(settings):
     precision = "Int8" if settings["quantised"] else "Channel major FP16 format" if settings["half"] else "Float"
     layers = [

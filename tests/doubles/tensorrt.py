@@ -1,6 +1,7 @@
 """TensorRT's Python module for one release, computing real detections through ONNX Runtime on a stand-in card."""
 
 import enum
+import sys
 import types
 
 import numpy as np
@@ -46,6 +47,12 @@ def _builder_classes(trt, strict, release, card):
 
         def __init__(self, severity):
             self.min_severity = severity
+
+        def log(self, severity, message):
+            print(f"[01/01/2026-00:00:00] [TRT] [E] {message}", file=sys.stderr)
+
+    class ILogger(strict):
+        ERROR = 1
 
     class ITensor(strict):
         def __init__(self, name):
@@ -125,7 +132,8 @@ def _builder_classes(trt, strict, release, card):
 
     class Builder(strict):
         def __init__(self, logger):
-            assert isinstance(logger, Logger)
+            assert isinstance(logger, (Logger, ILogger))
+            self._logger = logger
 
         def create_network(self, flags=0):
             assert flags == int(release.startswith("8")), "8 needs an explicit batch; later, bit 0 means other things"
@@ -141,6 +149,10 @@ def _builder_classes(trt, strict, release, card):
                 assert config.progress_monitor.step_complete("Building engine", 0)
                 config.progress_monitor.phase_finish("Building engine")
             if plans.parse_fault(network._graph, release, config._flags):
+                return None
+            fault = plans.build_fault(network._graph, release, card.sm, card.no_kernel_for)
+            if fault:
+                type(self._logger).log(self._logger, ILogger.ERROR, fault)
                 return None
             on_dla = chosen.get("default_device_type") == trt.DeviceType.DLA
             assert not on_dla or "gpu_fallback" in config._flags
@@ -161,7 +173,7 @@ def _builder_classes(trt, strict, release, card):
             )
             return plans.write_plan(network._graph, release, card.sm, **settings)
 
-    return Logger, OnnxParser, Builder
+    return Logger, ILogger, OnnxParser, Builder
 
 
 def _runtime_classes(trt, strict, release, card):

@@ -1,6 +1,7 @@
 """trtexec of one release, as a program. It rejects the flags that its release does not have.
 
-DOUBLE_RELEASE and DOUBLE_SM say what it is. DOUBLE_FAULT makes a build fail or hang, or the scores come out wrong.
+DOUBLE_RELEASE and DOUBLE_SM say what it is. DOUBLE_FAULT makes a build fail or hang, or the scores come out wrong;
+"layers:A,B" gives those layers no INT8 kernel.
 """
 
 import json
@@ -9,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-RELEASE, SM, FAULT = os.environ["DOUBLE_RELEASE"], os.environ["DOUBLE_SM"], os.environ.get("DOUBLE_FAULT")
+RELEASE, SM, FAULT = os.environ["DOUBLE_RELEASE"], os.environ["DOUBLE_SM"], os.environ.get("DOUBLE_FAULT", "")
 BANNERS = {"8.2": "8201", "8.5": "8502", "8.6": "8601", "10.3": "100300", "10.16": "101602", "11.4": "110401"}
 EVERYWHERE = """onnx saveEngine loadEngine loadInputs timingCacheFile exportTimes exportOutput exportProfile
     exportLayerInfo profilingVerbosity useDLACore allowGPUFallback warmUp duration iterations"""
@@ -48,6 +49,10 @@ def build(flags, plans):
     )
     if fault:
         fail(fault[1])
+    no_kernel = plans.build_fault(graph, RELEASE, SM, FAULT.partition("layers:")[2])
+    if no_kernel:
+        say(no_kernel, "E")
+        fail("Engine could not be created from network")
     pins = flags["layerPrecisions"].split(",") if flags.get("precisionConstraints") == "obey" else []
     assert all(pin.count(":") == 1 for pin in pins)
     cache = Path(flags["timingCacheFile"])
@@ -73,13 +78,18 @@ def run(flags, plans):
         "Engine set up failed"
     )
     (image,) = session.get_inputs()
-    name, file = flags["loadInputs"].split(":")
+    name, _, file = flags["loadInputs"].rpartition(":")
     pixels = np.fromfile(file, plans.DTYPES[image.type]).reshape(image.shape)
+    if (name if RELEASE == "8.2" else name.strip("'")) != image.name:
+        say(f"Using random values for input {image.name}")
+        pixels = np.random.default_rng(0).uniform(-1, 1, pixels.shape).astype(pixels.dtype)
     copies = RELEASE != "11.4" or "includeDataTransfers" in flags
     if "exportLayerInfo" in flags:
         Path(flags["exportLayerInfo"]).write_text(plans.layer_information(settings))
     say("Starting inference")
-    outputs = dict(zip([output.name for output in session.get_outputs()], session.run(None, {name: pixels * copies})))
+    outputs = dict(
+        zip([output.name for output in session.get_outputs()], session.run(None, {image.name: pixels * copies}))
+    )
     if "exportTimes" in flags:
         time.sleep(0.6)  # long enough for tegrastats to be heard
         Path(flags["exportTimes"]).write_text(json.dumps(times(flags, settings, copies)))

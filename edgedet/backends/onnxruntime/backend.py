@@ -22,7 +22,8 @@ class OnnxRuntimeBackend(Backend):
         if target.device == "cpu":
             self.precisions, self.fast_precisions = ("fp32", "int8"), ("int8",)
         elif not gpu.has_cuda_provider():
-            raise EdgedetError(f"This ONNX Runtime has no GPU support. Swap it: {gpu.SWAP_COMMAND}")
+            advice = gpu.install_advice(target.machine.sm, self._gpu_provider)
+            raise EdgedetError(f"This ONNX Runtime has no GPU support. {advice}")
 
     def dialect(self) -> Dialect:
         return cpu_dialect(seven_bits=not int8_is_exact())

@@ -1,10 +1,12 @@
 """Runs an ONNX model on ONNX Runtime's CUDA or TensorRT provider, and never on its CPU provider in their place."""
 
+import platform
 import sys
 import threading
 import warnings
 from typing import Any
 
+from edgedet import install
 from edgedet.backends.base import Runner, Tensors
 from edgedet.backends.onnxruntime.session import import_onnxruntime, open_session
 from edgedet.devices.cuda import Gpu
@@ -12,7 +14,14 @@ from edgedet.errors import EdgedetError
 from edgedet.graph.onnx_file import OnnxGraph
 
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
-SWAP_COMMAND = "pip uninstall -y onnxruntime onnxruntime-gpu && pip install onnxruntime-gpu"
+
+
+def install_advice(sm: str | None, provider: str = CUDA) -> str:
+    if platform.machine() == "aarch64" and sys.version_info < (3, 11):
+        return "PyPI has no onnxruntime-gpu for JetPack 6. Leave out --backend, to use TensorRT."
+    commands = install.ONNXRUNTIME_GPU_FOR_PASCAL if sm and float(sm) < 7.5 else install.ONNXRUNTIME_GPU
+    commands += f"\n{install.TENSORRT_FOR_ONNXRUNTIME}" if provider == TENSORRT else ""
+    return f"Install its GPU package, with the libraries that it needs:{install.shown(commands)}"
 
 
 def has_cuda_provider() -> bool:
@@ -44,8 +53,8 @@ class OnnxRuntimeGpuRunner(Runner):
             session = open_session(model.proto, model.source, providers)
         if (active := session.get_providers()[0]) != provider:
             raise EdgedetError(
-                f"ONNX Runtime could not start its {provider} and would have used its {active}. It needs "
-                f"onnxruntime-gpu and the CUDA, cuDNN and TensorRT libraries it was built for: {SWAP_COMMAND}\n"
+                f"ONNX Runtime could not start its {provider} and would have used its {active}. "
+                f"{install_advice(self._gpu.sm, provider)}\n"
                 "Or build a TensorRT engine with `edgedet build-engine`, or use --device cpu."
             )
         return session

@@ -1,6 +1,8 @@
 """ONNX Runtime sessions, on the CPU unless other providers are named."""
 
 import os
+import platform
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -9,9 +11,10 @@ from typing import Any
 import numpy as np
 import onnx
 
+from edgedet import install
 from edgedet.backends.cpu_int8 import can_overflow
 from edgedet.backends.overflow import adds_exactly
-from edgedet.devices.cpu import usable_cores
+from edgedet.devices.cpu import has_offline_cores, usable_cores
 from edgedet.errors import EdgedetError
 
 # These write operators or shapes that suit ONNX Runtime, and not an old TensorRT.
@@ -20,9 +23,33 @@ _NOT_FOR_OTHERS = {"MatMulAddFusion", "GeluFusionL1", "LayerNormFusionL1"}
 _CHANGE_RESULTS = {"WeightBiasQuantization"}
 
 
+def installed_packages() -> dict[str, str]:
+    """The version of each package that provides it."""
+    from importlib.metadata import PackageNotFoundError, version
+
+    found = {}
+    for package in ("onnxruntime", "onnxruntime-gpu"):
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
+
+
+def _require_no_abort() -> None:
+    """On Arm, 1.19 to 1.26 end the process if a core is offline. edgedet never installs these, but a user may."""
+    if platform.machine() != "aarch64" or not has_offline_cores():
+        return
+    for package, version in installed_packages().items():
+        if (1, 19) <= tuple(map(int, version.split(".")[:2])) < (1, 27):
+            raise EdgedetError(
+                f"{package} {version} crashes when a CPU core is offline, as in this power mode. From a clone of "
+                f"edgedet, install one that works:{install.shown(install.ONNXRUNTIME_FOR_OFFLINE_CORES)}"
+            )
+
+
 def import_onnxruntime() -> ModuleType:
     """Import it on first use, with telemetry off. Running a TensorRT engine never loads it."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    _require_no_abort()
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

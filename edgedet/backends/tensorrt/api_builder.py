@@ -4,49 +4,45 @@ from types import ModuleType
 from typing import Any
 
 from edgedet.arguments import OnProgress
-from edgedet.backends.base import BuildJob
-from edgedet.backends.tensorrt.api_runner import tensorrt_logger
+from edgedet.backends.tensorrt.api_runner import recent_errors, tensorrt_logger
 from edgedet.backends.tensorrt.installation import Installation
-from edgedet.backends.tensorrt.lowering import Lowered
 from edgedet.backends.tensorrt.releases import TensorRT
 from edgedet.backends.tensorrt.standalone.builder import attach_timing_cache, configure
-from edgedet.devices.target import Target
+from edgedet.backends.tensorrt.standalone.building import Compiled
+from edgedet.backends.tensorrt.standalone.trtexec import TensorRTError
 from edgedet.errors import EdgedetError
 from edgedet.graph.onnx_file import OnnxGraph
 
 
-def build_plan(
-    target: Target, installation: Installation, lowered: Lowered, job: BuildJob, workspace_mib: int, timings: bytes
-) -> tuple[bytes, bytes | None]:
-    """Build the plan. Also give the timing cache, with what this build added to it."""
+def build_in_process(
+    installation: Installation,
+    graph: bytes,
+    settings: dict[str, Any],
+    timings: bytes,
+    model: OnnxGraph,
+    on_progress: OnProgress,
+) -> Compiled:
+    """`model` is the graph before it was written as bytes. Errors name its layers."""
     trt, tensorrt = installation.api, installation.release
     assert trt
-    job.on_progress(None, f"Building with {tensorrt}")
+    on_progress(None, f"Building with {tensorrt}")
     builder = trt.Builder(tensorrt_logger(trt))
     explicit = 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if tensorrt.needs_explicit_batch else 0
     network = builder.create_network(explicit)
     parser = trt.OnnxParser(network, tensorrt_logger(trt))
-    if not parser.parse(lowered.graph.proto.SerializeToString()):
-        raise EdgedetError(_parser_errors(parser, lowered.graph, tensorrt))
+    if not parser.parse(graph):
+        raise EdgedetError(_parser_errors(parser, model, tensorrt))
     config = builder.create_builder_config()
-    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace_mib << 20)
-    configure(trt, network, config, **build_settings(lowered, job))
+    configure(trt, network, config, **settings)
     cache = attach_timing_cache(config, timings) if tensorrt.has_timing_cache else None
     if tensorrt.reports_progress:
-        config.progress_monitor = monitor = _monitor(trt, job.on_progress)  # noqa: F841  (it must outlive the build)
+        config.progress_monitor = monitor = _monitor(trt, on_progress)  # noqa: F841  (it must outlive the build)
+    recent_errors.clear()
     plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise EdgedetError(f"{tensorrt} could not build {lowered.graph.source}; its messages are above.")
-    return bytes(plan), None if cache is None else bytes(cache.serialize())
-
-
-def build_settings(lowered: Lowered, job: BuildJob) -> dict[str, Any]:
-    return {
-        "flags": lowered.flags,
-        "pinned": lowered.pinned,
-        "dynamic_ranges": lowered.dynamic_ranges,
-        "dla_core": job.dla_core,
-    }
+        message = f"{tensorrt} could not build {model.source}; its messages are above."
+        raise TensorRTError(message, "\n".join(recent_errors))
+    return Compiled(bytes(plan), None if cache is None else bytes(cache.serialize()))
 
 
 def _parser_errors(parser: Any, model: OnnxGraph, tensorrt: TensorRT) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from types import ModuleType
 from typing import Any
 
@@ -28,12 +28,21 @@ _DTYPES = {
     "BOOL": np.bool_,
 }
 _loggers: dict[ModuleType, Any] = {}
+recent_errors = deque[str](maxlen=50)
+"""What TensorRT last logged."""
 
 
 def tensorrt_logger(trt: ModuleType) -> Any:
     """The process's one logger. TensorRT keeps using the first that it is given, so that must stay alive."""
     if trt not in _loggers:
-        _loggers[trt] = trt.Logger(trt.Logger.ERROR)
+
+        class Logger(trt.ILogger):  # type: ignore[name-defined]
+            def log(self, severity: Any, message: str) -> None:
+                if int(severity) <= int(trt.ILogger.ERROR):
+                    recent_errors.append(message)
+                    log.error("TensorRT: %s", message)
+
+        _loggers[trt] = Logger()
     return _loggers[trt]
 
 

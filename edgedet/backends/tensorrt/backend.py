@@ -8,14 +8,16 @@ from typing import Any
 
 from edgedet import files
 from edgedet.backends.base import Backend, BuildJob, Dialect, EngineFacts, Runner
-from edgedet.backends.tensorrt import api_builder, board_builder, int8, trtexec_builder
+from edgedet.backends.tensorrt import int8
+from edgedet.backends.tensorrt.api_builder import build_in_process
 from edgedet.backends.tensorrt.api_runner import TensorRTRunner
 from edgedet.backends.tensorrt.installation import RTX_ARCHITECTURES, find_installation
 from edgedet.backends.tensorrt.lowering import Lowered, lower, require_portable
-from edgedet.backends.tensorrt.outputs import layer_facts
 from edgedet.backends.tensorrt.plan import Plan, Sidecar, digest
-from edgedet.backends.tensorrt.releases import RTX
+from edgedet.backends.tensorrt.releases import RTX, TensorRT
 from edgedet.backends.tensorrt.standalone.builder import PLAN
+from edgedet.backends.tensorrt.standalone.building import Compiled, build_in_shell, with_float_fallback, workspace_mib
+from edgedet.backends.tensorrt.standalone.layers import layer_facts
 from edgedet.backends.tensorrt.trtexec_runner import TrtexecRunner, plan_name
 from edgedet.devices.cuda import gpu_present
 from edgedet.devices.machine import Machine
@@ -28,8 +30,27 @@ from edgedet.spec import Precision
 
 log = logging.getLogger(__name__)
 
-_MOST_WORKSPACE_MIB = 4096
-_MEMORY_IF_UNKNOWN_MIB = 4096
+_STATUS_LENGTH = 60
+
+
+def warn_if_slow(precision: Precision, fast: tuple[Precision, ...], gpu: str) -> None:
+    if precision not in ("fp32", *fast):
+        log.warning("%s will not help: the %s has no fast path for it. Use --%s.", precision.upper(), gpu, fast[0])
+
+
+def new_sidecar(lowered: Lowered, job: BuildJob, release: TensorRT, device: str, plan: bytes) -> Sidecar:
+    return Sidecar(
+        plan_sha256=digest(plan),
+        device=device,
+        runtime=release.runtime,  # type: ignore[arg-type]
+        runtime_version=release.version,
+        rebuild=job.command,
+        dla_core=job.dla_core,
+        spec=lowered.graph.spec,
+        cost=count_cost(job.model.proto),
+        input_dtype=lowered.input_dtype,  # type: ignore[arg-type]
+        host_anchors=None if lowered.host_anchors is None else lowered.host_anchors.tolist(),
+    )
 
 
 class TensorRTBackend(Backend):
@@ -62,7 +83,8 @@ class TensorRTBackend(Backend):
         return backend
 
     def __str__(self) -> str:
-        return f"{self.installation.release} through {self.installation.trtexec or 'Python'}"
+        trtexec = self.installation.trtexec
+        return f"{self.installation.release} through {trtexec.path if trtexec else 'Python'}"
 
     def identity(self) -> object:
         machine = self.target.machine
@@ -70,9 +92,7 @@ class TensorRTBackend(Backend):
 
     def require_builds(self, model: OnnxGraph, precision: Precision, dla_core: int | None) -> None:
         release, gpu = self.installation.release, self.target.machine.gpu or self.target.device
-        if precision not in ("fp32", *self.fast_precisions):
-            advice = f"Use --{self.fast_precisions[0]}."
-            log.warning("%s will not help: the %s has no fast path for it. %s", precision.upper(), gpu, advice)
+        warn_if_slow(precision, self.fast_precisions, gpu)
         if dla_core is not None:
             if not release.has_dla:
                 raise EdgedetError(f"{release} has no DLA support. Leave out --dla.")
@@ -88,49 +108,48 @@ class TensorRTBackend(Backend):
     def build(self, job: BuildJob) -> Plan:
         release = self.installation.release
         lowered = lower(job, release, fast_fp16="fp16" in self.fast_precisions)
-        content = self._build_plan(lowered, job)
-        sidecar = Sidecar(
-            plan_sha256=digest(content),
-            device=self.target.device,
-            runtime=release.runtime,  # type: ignore[arg-type]
-            runtime_version=release.version,
-            rebuild=job.command,
-            dla_core=job.dla_core,
-            spec=lowered.graph.spec,
-            cost=count_cost(job.model.proto),
-            input_dtype=lowered.input_dtype,  # type: ignore[arg-type]
-            host_anchors=None if lowered.host_anchors is None else lowered.host_anchors.tolist(),
-        )
+        content, kept_in_float = self._build_plan(lowered, job)
+        sidecar = new_sidecar(lowered, job, release, self.target.device, content).replace(kept_in_float=kept_in_float)
         plan = Plan(content, sidecar, f"the new engine of {job.model.source}")
         if self.installation.trtexec:
             self.target.shell.run(["mv", PLAN, plan_name(plan)])
             self._uploaded.add(plan_name(plan))
         return plan
 
-    def _build_plan(self, lowered: Lowered, job: BuildJob) -> bytes:
-        # A Jetson's GPU shares its memory with everything else on the board.
-        workspace_mib = min(_MOST_WORKSPACE_MIB, (self.target.machine.memory_mib or _MEMORY_IF_UNKNOWN_MIB) // 4)
+    def _build_plan(self, lowered: Lowered, job: BuildJob) -> tuple[bytes, list[str]]:
+        """Give the plan, and the layers that had to stay in float."""
+        model, trtexec = lowered.graph, self.installation.trtexec
+        settings = {**lowered.settings(job.dla_core), "workspace_mib": workspace_mib(self.target.machine.memory_mib)}
         cache = files.cache_folder() / f"{hashlib.sha256(repr(self.identity()).encode()).hexdigest()[:16]}.timing"
         timings = b""
         with suppress(OSError):
             timings = cache.read_bytes()
-        needs_python = lowered.pinned and not self.installation.release.pins_layers
-        builder = api_builder if self.installation.api else board_builder if needs_python else trtexec_builder
-        content, learnt = builder.build_plan(self.target, self.installation, lowered, job, workspace_mib, timings)
-        if learnt:
+
+        def show(status: str) -> None:
+            job.on_progress(None, status[:_STATUS_LENGTH])
+
+        def build(graph: bytes) -> Compiled:
+            if not trtexec:
+                return build_in_process(self.installation, graph, settings, timings, model, job.on_progress)
+            show(f"Building on {self.target.place}")
+            return build_in_shell(trtexec, graph, settings, timings, model.source, show)
+
+        graph = model.proto.SerializeToString()
+        compiled, kept_in_float = with_float_fallback(build, graph, int8.float_forms(model), log.warning)
+        if compiled.timings:
             with suppress(EdgedetError):  # a read-only home is no reason to lose the engine
-                files.write_whole(cache, learnt)
-        return content
+                files.write_whole(cache, compiled.timings)
+        return compiled.plan, kept_in_float
 
     def open(self, engine: Plan) -> TensorRTRunner | TrtexecRunner:
         target = self.target
-        if self.installation.api:
+        if not self.installation.trtexec:
             return TensorRTRunner(engine)
         engine.require_fit(self.installation.release, target.machine.gpu, target.machine.sm, target.place)
         if plan_name(engine) not in self._uploaded:
             target.shell.put(plan_name(engine), engine.content)
             self._uploaded.add(plan_name(engine))
-        return TrtexecRunner(engine, target, self.installation)
+        return TrtexecRunner(engine, target.machine, self.installation.trtexec)
 
     def mark_checked(self, engine: Plan, runner: Runner, result: str) -> Plan:
         assert isinstance(runner, TensorRTRunner | TrtexecRunner)

@@ -9,7 +9,7 @@ from onnx import NodeProto
 from edgedet.backends.base import Dialect
 from edgedet.graph import fp16, structure
 from edgedet.graph.int8_layers import Layer, Ranges, tensors_of
-from edgedet.graph.onnx_file import OnnxModel, opset_of
+from edgedet.graph.onnx_file import OnnxGraph, OnnxModel, opset_of
 from edgedet.graph.structure import make_node
 
 _TYPED_OPSET, _TYPED_IR_VERSION = 19, 9  # the first whose Q/DQ takes FP16
@@ -56,6 +56,24 @@ def with_fp16_between(quantised: OnnxModel) -> OnnxModel:
     return quantised.with_proto(fp16.to_fp16(quantised.with_proto(proto)).proto)
 
 
+def float_forms(quantised: OnnxGraph) -> dict[str, tuple[str, str]]:
+    """For each INT8 convolution, its bytes in the file and as many bytes that keep it in float, in hexadecimal.
+
+    With these a board can edit the graph, though it has no ONNX library. TensorRT drops the unused Q/DQ nodes.
+    """
+    nodes, forms = quantised.proto.graph.node, {}
+    quantised_from = {node.output[0]: node.input[0] for node in nodes if node.op_type == "QuantizeLinear"}
+    exact = {node.output[0]: quantised_from.get(node.input[0]) for node in nodes if node.op_type == "DequantizeLinear"}
+    for conv in (node for node in nodes if node.op_type == "Conv" and node.input[1] in exact):
+        in_float = NodeProto.FromString(conv.SerializeToString())
+        in_float.input[:] = [exact.get(name) or name for name in conv.input]
+        while in_float.ByteSize() < conv.ByteSize():
+            in_float.doc_string += " "
+        if in_float.ByteSize() == conv.ByteSize():
+            forms[conv.name] = conv.SerializeToString().hex(), in_float.SerializeToString().hex()
+    return forms
+
+
 def dynamic_ranges(layers: Collection[Layer], ranges: Ranges) -> dict[str, float]:
     """Each tensor's largest magnitude, for a DLA that takes no Q/DQ nodes."""
     largest = {name: max(map(abs, ranges[name])) for name in tensors_of(layers)}
@@ -65,7 +83,9 @@ def dynamic_ranges(layers: Collection[Layer], ranges: Ranges) -> dict[str, float
 
 def _inputs_to_quantise(layers: Collection[Layer], readers: dict[str, list[NodeProto]]) -> dict[str, tuple[str, ...]]:
     """For each layer, named by its output, the inputs that get Q/DQ."""
-    bare_convs = {layer.output for layer in layers if layer.node.op_type == "Conv" and not layer.activation}
+    convs = [layer for layer in layers if layer.node.op_type == "Conv" and not layer.activation]
+    grouped = [layer.output for layer in convs if structure.attribute(layer.node, "group", 1) > 1]
+    bare_convs = {layer.output for layer in convs}.difference(grouped)
     chosen: dict[str, tuple[str, ...]] = {}
     wanted: set[str] = set()
     for layer in reversed(list(layers)):
@@ -77,4 +97,8 @@ def _inputs_to_quantise(layers: Collection[Layer], readers: dict[str, list[NodeP
             continue
         chosen[layer.node.output[0]] = inputs
         wanted.update(inputs)
+    # TensorRT 8 would fuse a grouped convolution with the Add that reads it, and then find no kernel for the two.
+    for name in grouped:
+        for add in (node for node in readers[name] if node.op_type == "Add"):
+            chosen[add.output[0]] = (*chosen.get(add.output[0], ()), name)
     return chosen

@@ -1,6 +1,7 @@
 """Writes a graph in the form that one TensorRT release takes."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -28,6 +29,10 @@ class Lowered:
     dynamic_ranges: dict[str, float] = field(default_factory=dict)
     input_dtype: str = "uint8"
     host_anchors: np.ndarray | None = None
+
+    def settings(self, dla_core: int | None) -> dict[str, Any]:
+        """What a builder is told, but for its workspace."""
+        return {"flags": self.flags, "pinned": self.pinned, "dynamic_ranges": self.dynamic_ranges, "dla_core": dla_core}
 
 
 def lower(job: BuildJob, tensorrt: TensorRT, *, fast_fp16: bool) -> Lowered:

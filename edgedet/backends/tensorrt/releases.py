@@ -1,34 +1,47 @@
-"""How TensorRT's releases differ. Nothing else in edgedet looks at a version number."""
+"""How TensorRT's releases differ. Nothing else in edgedet looks at a version number.
+
+This file also runs on a board, on Python 3.6.
+"""
 
 import re
-from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
+from typing import List, NamedTuple, Optional, Tuple
 
+from edgedet import install
 from edgedet.errors import EdgedetError
 
 STANDARD, RTX = "tensorrt", "tensorrt-rtx"
 _MODULES = {STANDARD: "tensorrt", RTX: "tensorrt_rtx_bindings"}
 
-# Of what 8.2's ONNX parser takes, the operators that detectors use.
+_SYSTEM_PYTHON = (
+    "JetPack installs it for the system's Python only, so a venv must see the system's packages. If that Python is "
+    "3.6 or 3.8 (JetPack 4 and 5), work from a laptop with --host or `edgedet bundle`. "
+)
+
+DIALECT_CHANGES = ((8, 5), (8, 6), (10, 0), (11, 0))
+"""From each of these releases to the next, one graph will do."""
+
+# What 8.2's ONNX parser takes.
 _OPERATORS_OF_8 = frozenset(
-    """Abs Add And ArgMax ArgMin AveragePool BatchNormalization Cast Ceil Clip Concat Constant ConstantOfShape Conv
-    ConvTranspose Cos CumSum DepthToSpace DequantizeLinear Div Dropout Einsum Elu Equal Erf Exp Expand Flatten Floor
-    Gather GatherElements GatherND Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSigmoid Identity If
-    InstanceNormalization IsNaN LeakyRelu Less LessOrEqual Log LogSoftmax Loop MatMul Max MaxPool Min Mul Neg Not Or Pad
-    Pow PRelu QuantizeLinear Range Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape
-    Resize Round ScatterElements ScatterND Shape Sigmoid Sign Sin Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze
-    Sub Sum Tanh Tile TopK Transpose Unsqueeze Where""".split()  # noqa: SIM905
+    """Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast Ceil Celu Clip
+    Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace DequantizeLinear Div Dropout
+    Einsum Elu Equal Erf Exp Expand EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm GlobalAveragePool
+    GlobalLpPool GlobalMaxPool Greater GreaterOrEqual HardSigmoid Identity If InstanceNormalization IsNaN LRN LSTM
+    LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization LpPool MatMul Max MaxPool Mean Min Mul Neg Not Or
+    PRelu Pad Pow QuantizeLinear RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax
+    ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize Round Scan ScatterElements ScatterND
+    Selu Shape Sigmoid Sign Sin Sinh Size Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tan
+    Tanh ThresholdedRelu Tile TopK Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
 _ADDED_OPERATORS = {
-    (8, 5): ("GridSample", "HardSwish", "Mod", "NonMaxSuppression", "NonZero", "RoiAlign", "Trilu"),
+    (8, 5): ("GridSample", "HardSwish", "Mod", "NonMaxSuppression", "NonZero", "OneHot", "RoiAlign", "Trilu", "Xor"),
     (8, 6): ("IsInf", "LayerNormalization"),
 }
 
 
-@dataclass(frozen=True)
-class TensorRT:
-    release: tuple[int, ...]
+class TensorRT(NamedTuple):
+    release: Tuple[int, ...]
     runtime: str = STANDARD
 
     @classmethod
@@ -36,7 +49,7 @@ class TensorRT:
         return cls(tuple(map(int, re.findall(r"\d+", version)[:3])), runtime)
 
     @classmethod
-    def from_banner(cls, text: str) -> "TensorRT | None":
+    def from_banner(cls, text: str) -> "Optional[TensorRT]":
         """trtexec prints 8.5.2 as v8502, and 10.3.0 as v100300."""
         found = re.search(r"TensorRT v(?:(\d\d)(\d\d)|(\d)(\d))(\d\d)\b", text)
         return cls(tuple(int(part) for part in found.groups() if part)) if found else None
@@ -60,7 +73,7 @@ class TensorRT:
     def is_supported(self) -> bool:
         return self._since(8, 2)
 
-    def supports(self, sm: str | None) -> bool:
+    def supports(self, sm: Optional[str]) -> bool:
         """10 dropped Pascal."""
         return not (self._since(10) and sm and float(sm) < 7)
 
@@ -119,12 +132,12 @@ class TensorRT:
             self._since(*at) and name in added for at, added in _ADDED_OPERATORS.items()
         )
 
-    def trtexec_build_flags(self, workspace_mib: int) -> list[str]:
+    def trtexec_build_flags(self, workspace_mib: int) -> List[str]:
         workspace = f"--memPoolSize=workspace:{workspace_mib}" if self._since(8, 4) else f"--workspace={workspace_mib}"
         return [workspace, "--skipInference" if self._since(8, 6) else "--buildOnly"]
 
     @property
-    def trtexec_run_flags(self) -> list[str]:
+    def trtexec_run_flags(self) -> List[str]:
         """With copies to and from the GPU, and as a CUDA graph."""
         return ["--includeDataTransfers"] if self._since(11) else ["--useCudaGraph", "--useSpinWait"]
 
@@ -133,21 +146,29 @@ class TensorRT:
         return not self._since(8, 5)
 
 
-def import_tensorrt(runtime: str = STANDARD) -> tuple[ModuleType, TensorRT]:
+def import_tensorrt(
+    runtime: str = STANDARD, *, is_jetson: bool = False, sm: Optional[str] = None
+) -> Tuple[ModuleType, TensorRT]:
+    """The machine's kind and architecture choose the advice that an error gives."""
     try:
         module = import_module(_MODULES[runtime])
     except ImportError as error:
-        raise EdgedetError(_how_to_install(runtime, error)) from error
+        if runtime == RTX:
+            advice = f"Install it from a clone of edgedet:{install.shown(install.extra('rtx'))}"
+            raise EdgedetError(f"TensorRT-RTX cannot be imported ({error}). {advice}") from error
+        if is_jetson:
+            raise EdgedetError(import_advice(error, f"{install.JETPACK}\n{install.VENV}", _SYSTEM_PYTHON)) from error
+        is_too_old = not TensorRT((10,)).supports(sm)
+        raise EdgedetError(
+            import_advice(error, install.TENSORRT_FOR_PASCAL if is_too_old else install.TENSORRT)
+        ) from error
     return module, TensorRT.named(module.__version__, runtime)
 
 
-def _how_to_install(runtime: str, error: ImportError) -> str:
-    if runtime == RTX:
-        return f'TensorRT-RTX cannot be imported ({error}). Install it from a clone of edgedet: pip install ".[rtx]"'
-    return (
-        f"TensorRT cannot be imported ({error}).\n"
-        "On a Jetson, JetPack installs it for the system's Python only: make the venv with "
-        "`/usr/bin/python3 -m venv --system-site-packages`. If that Python is 3.6 or 3.8 (JetPack 4 and 5), work from "
-        "a laptop with --host and `edgedet bundle`.\n"
-        "On a desktop: pip install tensorrt; for a GTX 1080 Ti, pip install tensorrt==8.6.1"
-    )
+def import_advice(cause: object, commands: str, note: str = "") -> str:
+    """Why TensorRT cannot be imported, and what mends it: `commands`, unless the cause is a known one."""
+    if "libnvdla_compiler" in str(cause):
+        commands, note = install.DLA_COMPILER, ""
+    elif "libcudnn.so.8" in str(cause) and commands == install.TENSORRT:
+        commands = install.TENSORRT_FOR_PASCAL
+    return f"TensorRT cannot be imported ({cause}). {note}To install it:{install.shown(commands)}"

@@ -1,1 +1,1 @@
-"""What `edgedet bundle` copies to a board. It runs there, on Python 3.6, and edgedet never imports it."""
+"""What runs on a board's own Python, 3.6 or later, with nothing but JetPack. `--host` and kits both use it."""

@@ -21,7 +21,12 @@ def configure(
     pinned: List[str],
     dynamic_ranges: Dict[str, float],
     dla_core: Optional[int],
+    workspace_mib: int,
 ) -> None:
+    if hasattr(config, "set_memory_pool_limit"):
+        config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace_mib << 20)
+    else:
+        config.max_workspace_size = workspace_mib << 20
     config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
     for flag in flags:
         config.set_flag(getattr(trt.BuilderFlag, flag.upper()))
@@ -51,10 +56,8 @@ def attach_timing_cache(config: Any, timings: bytes) -> Any:
 
 
 def main() -> None:
-    try:
-        import tensorrt as trt
-    except ImportError as error:
-        sys.exit(f"This build needs TensorRT in python3 ({error}). There, run: sudo apt install python3-libnvinfer")
+    import tensorrt as trt
+
     logger, settings = trt.Logger(trt.Logger.ERROR), json.loads(Path(SETTINGS).read_text())
     builder = trt.Builder(logger)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH))
@@ -62,9 +65,8 @@ def main() -> None:
     if not parser.parse(Path(GRAPH).read_bytes()):
         sys.exit("\n".join(parser.get_error(place).desc() for place in range(parser.num_errors)))
     config = builder.create_builder_config()
-    config.max_workspace_size = settings.pop("workspace_mib") << 20
     configure(trt, network, config, **settings)
-    cache = attach_timing_cache(config, Path(TIMINGS).read_bytes())
+    cache = attach_timing_cache(config, Path(TIMINGS).read_bytes() if Path(TIMINGS).exists() else b"")
     plan = builder.build_serialized_network(network, config)
     if plan is None:
         sys.exit("TensorRT gave no plan.")
