@@ -31,5 +31,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev.stamp: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable ".[train,rtx,dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[train,hub,rtx,dev]"
 	touch $@
