@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -149,6 +150,8 @@ def _decode(image: ImageLike, fit: Fit | None) -> Reduced:
             if picture.format in _JPEG:
                 bgr = _jpeg(image, picture, min(reduction(size_wh, fit), _MOST_JPEG_REDUCTION) if fit else 1)
             else:
+                if getattr(picture, "is_animated", False):
+                    _warn_once(f"{image.name} holds several frames or pages. Only the first is used.")
                 bgr = _deep_colour(image, picture) if _is_deep_colour(picture) else _pixels(picture)
             return Reduced(_upright(bgr, picture), size_wh)
     if isinstance(image, Image.Image):
@@ -218,8 +221,14 @@ def _jpeg(file: ImageFile, picture: Image.Image, factor: int) -> np.ndarray:
     picture.draft(None, (picture.width // factor, picture.height // factor))
     bgr = _pixels(picture)
     if "Corrupt" in complaint and "extraneous" not in complaint:  # many cameras pad their files, which does no harm
-        log.warning("%s is damaged, so part of the picture may be wrong. %s.", file.name, complaint)
+        _warn_once(f"{file.name} is damaged, so part of the picture may be wrong. {complaint}.")
     return bgr
+
+
+@lru_cache(maxsize=4096)
+def _warn_once(message: str) -> None:
+    """Training reads a picture in every epoch."""
+    log.warning("%s", message)
 
 
 def _is_deep_colour(picture: Image.Image) -> bool:

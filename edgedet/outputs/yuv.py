@@ -1,5 +1,7 @@
 """Draws straight on a video frame's planes. That saves two colour conversions, a fifth of the cost of saving."""
 
+from typing import Any
+
 import av
 import cv2
 import numpy as np
@@ -30,7 +32,8 @@ class YuvCanvas(Canvas):
 
 
 def _planes(frame: av.VideoFrame) -> list[np.ndarray]:
-    return [np.frombuffer(each, np.uint8).reshape(each.height, -1)[:, : each.width] for each in frame.planes]
+    planes: tuple[Any, ...] = frame.planes
+    return [np.frombuffer(each, np.uint8).reshape(each.height, -1)[:, : each.width] for each in planes]
 
 
 def _to_planes(bgr: np.ndarray) -> list[np.ndarray]:

@@ -131,6 +131,13 @@ def test_a_jpeg_that_is_damaged_inside_is_named(tmp_path, messages):
     assert "holed.jpg is damaged" in messages.text
 
 
+@pytest.mark.parametrize("suffix", ["gif", "tiff", "png", "webp"])
+def test_frames_after_the_first_are_reported(tmp_path, messages, suffix):
+    first, second = (Image.new("RGB", (9, 9), colour) for colour in ("white", "black"))
+    first.save(tmp_path / f"pages.{suffix}", save_all=True, append_images=[second])
+    assert read_image(tmp_path / f"pages.{suffix}").min() > 250 and "Only the first is used" in messages.text
+
+
 def test_a_walk_follows_links_once_and_counts_what_it_skips(tmp_path, messages):
     for name in ("in/a.jpg", "elsewhere/b.png", "in/.trash/c.jpg"):
         write(tmp_path / name, blank())
