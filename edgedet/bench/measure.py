@@ -146,7 +146,7 @@ def _in_process(runner: Runner, target: Target, timer: timing.Timer, times: timi
 
 def _out_of_process(runner: Runner, target: Target, frames: Sequence[np.ndarray], runs: int) -> _Measured:
     """Time whole frames on the device, or if that cannot be done, the network alone."""
-    seconds, warnings = math.ceil(ENERGY_SECONDS) if target.machine.is_jetson else 0, []
+    seconds, warnings = math.ceil(ENERGY_SECONDS) if target.machine.is_jetson else 0, list[str]()
 
     def measured(timed: str, times: DeviceTimes | FrameTimes, gpu_ms: ArrayLike | None) -> _Measured:
         used, ms_per_image = None, times.ms_between_runs / runner.spec.batch

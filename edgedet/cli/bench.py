@@ -32,7 +32,11 @@ def bench(
     max_slowdown: Annotated[float, Option(min=0, help="The percent by which p50 may pass the baseline's.")] = 10,
     as_json: options.Json = False,
 ) -> None:
-    """Measure ms per image, FPS, parameters and Multiply-Adds, beside the paper's figure."""
+    """Measure the time per image, FPS and cost.
+
+    edgedet bench model.onnx --report laptop.json
+    edgedet bench model.onnx --fp16 --host me@board
+    """
     from edgedet.bench.measure import benchmark
     from edgedet.bench.regression import regressions
     from edgedet.bench.table import render

@@ -23,7 +23,11 @@ def build_engine(
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
-    """Build an engine for a device, checked against FP32."""
+    """Build an engine for a device, checked against FP32.
+
+    edgedet build-engine model.onnx --int8 --calib photos/
+    edgedet build-engine model.onnx --fp16 --host me@board
+    """
     from edgedet.engines import build
     from edgedet.engines.request import BuildRequest
 

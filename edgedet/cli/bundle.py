@@ -10,7 +10,9 @@ from edgedet.cli.console import print_json, progress_bar, say
 
 def bundle(
     model: options.Model,
-    device: Annotated[str | None, Option(metavar="BOARD", help="The board that a kit is for: orin-nano...")] = None,
+    device: Annotated[
+        str | None, Option(metavar="BOARD", help="The board that a kit is for, such as orin-nano.")
+    ] = None,
     fp32: options.Fp32 = False,
     fp16: options.Fp16 = False,
     int8: options.Int8 = False,
@@ -20,7 +22,11 @@ def bundle(
     output: Annotated[Path | None, Option("--output", "-o", metavar="DIR", help="Default: named after MODEL.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a folder for a board: a kit that builds there, or a built engine."""
+    """Write a kit or a built engine as a folder for a board.
+
+    edgedet bundle model.onnx --device orin-nano --int8 --calib photos/
+    edgedet bundle model.fp16.engine -o detector
+    """
     from edgedet.engines.bundle import write_bundle
     from edgedet.engines.request import BuildRequest
 

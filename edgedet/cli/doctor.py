@@ -16,7 +16,11 @@ def doctor(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Say what is installed, what works, and how to mend what does not."""
+    """Say what works, and how to mend what does not.
+
+    edgedet doctor
+    edgedet doctor --test --host me@board
+    """
     from edgedet.bench.report import Report
     from edgedet.bench.table import render
     from edgedet.doctor import diagnose

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 import cv2
+import numpy as np
 
 from edgedet.arguments import PathLike, as_path, optional_path
 from edgedet.backends import registry
@@ -96,7 +97,7 @@ def _check_image(path: Path, reference: Pipeline) -> CheckImage:
         size = [max(1, round(side * scale)) for side in bgr.shape[1::-1]]
         bgr = cv2.resize(bgr, size, interpolation=cv2.INTER_AREA)
     jpeg = cv2.imencode(".jpg", bgr)[1]
-    pixels, size_wh = reference.load(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+    pixels, size_wh = reference.load(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)))
     return CheckImage(jpeg.tobytes(), reference.candidates([pixels], [size_wh], 0)[0])
 
 

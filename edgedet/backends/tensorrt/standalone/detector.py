@@ -207,7 +207,7 @@ class Engine:
             if sidecar["dla_core"] is not None:
                 self._runtime.DLA_core = sidecar["dla_core"]
             self._engine = self._runtime.deserialize_cuda_engine(plan)
-            self._context = None if self._engine is None else self._engine.create_execution_context()
+            self._context: Any = None if self._engine is None else self._engine.create_execution_context()
             if self._context is None:
                 raise EdgedetError(f"TensorRT could not load {model}. Rebuild it: {sidecar['rebuild']}")
             self._allocate()

@@ -40,7 +40,8 @@ def run_kit(folder: Path, runs: int) -> None:
     if kit["builds"][0]["sidecar"]["spec"]["resize"] == "stretch-smooth" and not find_spec("PIL"):
         raise EdgedetError(f"This model resizes its images with Pillow. Install it:{install.shown(install.PILLOW)}")
     with closing(LocalShell()) as shell:
-        trtexec, jetson, warnings = find_trtexec(shell), read_jetson(shell), []
+        trtexec, jetson = find_trtexec(shell), read_jetson(shell)
+        warnings: List[str] = []
         if not trtexec:
             raise EdgedetError(no_trtexec(shell))
         sidecar = _build(folder, kit, trtexec, jetson, warnings)
