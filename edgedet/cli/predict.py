@@ -45,7 +45,8 @@ def predict(
 ) -> None:
     """Find, track and count objects in images and video.
 
-    Example: edgedet predict edgedet-n-voc clip.mp4 --track --save drawn/
+    edgedet predict edgedet-n-voc photos/ --save drawn/
+    edgedet predict edgedet-n-voc clip.mp4 --line 0,100,768,100
     """
     from edgedet.cli.predict_report import Printer
     from edgedet.outputs.writers import Writers

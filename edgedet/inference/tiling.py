@@ -17,7 +17,7 @@ from edgedet.inference.resize import placement
 _OVERLAP = 0.2
 _LEAST_EXCESS = 1.25  # a picture that is no more than this many times the input's size is not cut
 _EDGE_PX, _EDGE_SHARE = 2, 0.05  # a box this near to a seam is taken to be cut by it
-_LEAST_COARSE_PX = 16
+_LEAST_COARSE_SHARE = _OVERLAP / 3  # of the input's shorter side. A smaller box is whole in some finer tile.
 _TILE_IOU = 0.7  # only thins out a tile's boxes. The real NMS comes after the join.
 
 
@@ -71,8 +71,9 @@ class TiledPipeline(Pipeline):
         sides = boxes.sides(found.xyxy)
         to_edges = np.hstack([found.xyxy[:, :2], tile_wh - found.xyxy[:, 2:]])
         kept = ~(tile.seams & (to_edges < _EDGE_PX + _EDGE_SHARE * np.tile(sides, 2))).any(1)
-        if tile.is_coarse:  # a finer tile has seen these better
-            kept &= (sides * np.minimum(1, np.divide(self.input_wh, tile_wh))).max(1, initial=0) >= _LEAST_COARSE_PX
+        if tile.is_coarse:
+            least_px = _LEAST_COARSE_SHARE * min(self.input_wh)
+            kept &= (sides * np.minimum(1, np.divide(self.input_wh, tile_wh))).max(1, initial=0) >= least_px
         xyxy = found.xyxy[kept] * np.tile(boxes.sides(tile.xyxy) / tile_wh, 2) + np.tile(tile.xyxy[:2], 2)
         return Candidates(xyxy, found.scores[kept], found.class_ids[kept])
 

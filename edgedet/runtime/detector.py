@@ -132,10 +132,11 @@ class Detector:
         """Yield each image's detections in turn. This fills batches, and shares a list between the cores."""
         pipeline, (score, iou, wanted) = self.pipeline, self._thresholds(score, iou, classes)
         is_one = not isinstance(images, Iterable) or isinstance(images, str) or getattr(images, "ndim", 4) < 4
+        # The iterator holds `self`, which would close its engine if it were dropped.
         return pipeline.each(
             [images] if is_one else images,  # type: ignore[arg-type,list-item]
             score,
-            lambda candidates, size: _only(pipeline.suppress(candidates, size, score, iou), wanted),
+            lambda candidates, size: _only(self.pipeline.suppress(candidates, size, score, iou), wanted),
         )
 
     def detect_batch(

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgedet import Detector, boxes
@@ -30,6 +30,7 @@ def finder_of_patches(rule, batch):
     return TiledPipeline(SimpleNamespace(spec=spec, caps_candidates=False, run_batch=run_batch))
 
 
+@settings(max_examples=150)
 @given(
     st.sampled_from([("stretch", 1), ("letterbox", 4)]),
     st.tuples(st.integers(330, 900), st.integers(330, 700)),
