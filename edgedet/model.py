@@ -65,11 +65,12 @@ class Model:
         result = build_engine(self, _call(BuildRequest, precision, **options), output)
         return Model(result.path, result)
 
-    def bundle(self, folder: PathLike | None = None) -> Path:
-        """Write a folder that runs this engine on a board that cannot install edgedet."""
+    def bundle(self, folder: PathLike | None = None, **options: Any) -> Path:
+        """Write this engine with its runner, or with `device`, a kit for that board."""
         from edgedet.engines.bundle import bundle
+        from edgedet.engines.request import BuildRequest
 
-        return bundle(self, folder)
+        return bundle(self, folder, _call(BuildRequest, **options))
 
     def detector(self, **options: Any) -> "Detector":
         from edgedet.runtime.detector import Detector

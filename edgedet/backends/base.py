@@ -21,7 +21,7 @@ from edgedet.spec import INPUT, OUTPUTS, Precision, Spec
 if TYPE_CHECKING:
     from onnx import NodeProto
 
-    from edgedet.devices.energy import Reading
+    from edgedet.devices.readings import Reading
     from edgedet.graph.cost import Cost
     from edgedet.graph.int8_layers import Layer, Ranges
     from edgedet.graph.onnx_file import OnnxGraph, OnnxModel

@@ -161,7 +161,7 @@ def _choose(
     left = settings.minutes - (spent_s + _finishing_s(chosen, scored_images, backend, min(timing_s))) / 60
     if left < settings.minutes * _LEAST_TRAINING_SHARE:
         left = settings.minutes * _LEAST_TRAINING_SHARE
-        log.warning("%g minutes are too few to time, train and build, so this will take longer.", settings.minutes)
+        log.warning("--minutes %g is too short to time, train and build, so this will take longer.", settings.minutes)
     log.info("Chose %s at %dx%d in %s.", chosen.model, *chosen.size_wh, chosen.precision.upper())
     return settings.replace(candidates=timed, chosen=chosen, training_minutes=round(left, 2))
 

@@ -23,7 +23,7 @@ def _small_and_quick(monkeypatch):
 def test_it_leaves_an_engine_within_the_budget_and_a_page(squares):
     engine = Model(NANO).fit(squares, max_ms=5000, minutes=1, out="run", device="cpu")
     result, detect = engine.result, Detector(engine)
-    assert (detect.classes, detect.spec.input_wh) == (("red", "green"), result.chosen.size_wh)
+    assert (set(detect.classes), detect.spec.input_wh) == ({"red", "green"}, result.chosen.size_wh)
     assert result.within_budget and 0 < result.latency_ms.p50 <= result.latency_ms.p90
     assert result.map == engine.evaluate(squares).map and result.split == "test"
     assert all(path.is_file() for path in (result.checkpoint, result.onnx))

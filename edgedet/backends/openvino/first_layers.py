@@ -63,6 +63,6 @@ def _feed_uint8(nodes: list[NodeProto], values: dict[str, np.ndarray]) -> None:
     cast.CopyFrom(structure.make_node("DequantizeLinear", [cast.input[0], scale, zero], cast.output[0]))
     for conv in convs:
         conv.input[0] = transpose.output[0]
-    values[scale] = values[scale] / 2
+    values[scale] = values[scale] / np.float32(2)
     for weight_scale in (makers[conv.input[1]].input[1] for conv in convs):
         values[weight_scale] = values[weight_scale] * 2

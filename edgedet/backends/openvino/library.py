@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from edgedet import install
 from edgedet.errors import EdgedetError
 
 if TYPE_CHECKING:
@@ -30,7 +31,9 @@ def import_openvino() -> ModuleType:
     try:
         import openvino
     except ImportError as error:
-        raise EdgedetError(f"OpenVINO cannot be imported ({error}). Install it: pip install openvino") from error
+        raise EdgedetError(
+            f"OpenVINO cannot be imported ({error}). Install edgedet again: {install.shown(install.BASE)}"
+        ) from error
     finally:
         del sys.modules[_CONVERTER]
     # The rest of the program may still want it.
