@@ -50,10 +50,10 @@ def test_large_pictures_give_the_boxes_of_the_plain_call_and_keep_their_whole_im
 
 def test_a_photo_is_detected_without_importing_what_video_needs(quick_onnx):
     script = """
-import sys
-from edgedet.cli.app import app
-app(["predict", *sys.argv[1:], "--save", "out"], standalone_mode=False)
-print(sorted({"av", "lap", "pillow_heif", "tkinter", "torch"} & set(sys.modules)))
+import atexit, sys
+from edgedet.cli.app import main
+atexit.register(lambda: print(sorted({"av", "lap", "pillow_heif", "tkinter", "torch"} & set(sys.modules))))
+main(["predict", *sys.argv[1:], "--save", "out"])
 """
     printed = subprocess.check_output([sys.executable, "-c", script, quick_onnx, PHOTOS["cat"]], text=True)
     assert printed.splitlines()[-1] == "[]" and "cat" in printed
