@@ -115,8 +115,8 @@ def _gpu(shell: Shell) -> tuple[Backend | None, list[Finding]]:
 
 
 def _jetson(shell: Shell) -> Iterator[Finding]:
-    groups = shell.output_of("id", "-Gn").split()
-    if groups and not {"root", "video"} & set(groups):
+    user = shell.output_of("id")
+    if user and not user.startswith("uid=0") and "(video)" not in user:
         yield Finding(
             "GPU access",
             "broken",

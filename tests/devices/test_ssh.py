@@ -116,7 +116,7 @@ def test_doctor_says_ok_only_for_what_it_saw(cli, board):
     assert findings()["Power"]["detail"] == "6.7 W now"
 
     board.become("orin-nx").with_tensorrt_in_python(None)
-    board.with_groups("me")
+    board.with_user("uid=1000 gid=0(root) groups=0(root)")  # as `docker run --user 1000` gives
     (board.programs / "ls").unlink()
     assert findings()["GPU clock"]["status"] == "absent"
     (board.programs / "tegrastats").unlink()

@@ -88,7 +88,7 @@ class Board:
             (devfreq / part / "cur_freq").write_text(f"{mhz}000000\n")
         listed = f"{shlex.quote(str(devfreq))}/*/cur_freq"
         self._program("ls", f'case "$1" in /sys/class/devfreq/*) set -- {listed};; esac\nexec /bin/ls "$@"')
-        self._program("id", f"echo {'root' if as_root else 'me adm sudo video render'}")
+        self.with_user("uid=0(root) gid=0(root)" if as_root else "uid=1000(me) gid=1000(me) groups=1000(me),44(video)")
         self._program("python3", f'exec {shlex.quote(sys.executable)} -I -S "$@"')
         edgedet = f"PYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.quote(sys.executable)} -m edgedet"
         self._program("edgedet", f'XDG_CACHE_HOME={shlex.quote(str(self.folder))} {edgedet} "$@"')
@@ -106,8 +106,8 @@ class Board:
         )
         self._program("python3", f'PYTHONPATH={shlex.quote(str(ROOT))} exec {command} "$@"')
 
-    def with_groups(self, groups):
-        self._program("id", f"echo {groups}")
+    def with_user(self, described):
+        self._program("id", f"echo '{described}'")
 
     def _program(self, name, script):
         (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")

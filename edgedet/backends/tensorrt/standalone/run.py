@@ -31,6 +31,8 @@ def main() -> None:
         )
     try:
         run_kit(FOLDER, runs)
+        if LOG.exists():  # from an earlier run
+            LOG.unlink()
     except (EdgedetError, detector.EdgedetError, ImportError, OSError) as error:
         log = getattr(error, "log", "")
         if log:
