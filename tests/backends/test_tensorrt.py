@@ -255,7 +255,7 @@ def test_the_failed_layer_is_found_in_a_real_log(real_data):
         return graph
 
     forms = {name: (f"{place:02}", "ff") for place, name in enumerate(names)}
-    assert with_float_fallback(build, b"\0\1\2\3", forms, print) == (b"\xff\1\2\3", names[:1])
+    assert with_float_fallback(build, b"\0\1\2\3", forms, print) == b"\xff\1\2\3"
     with pytest.raises(TensorRTError):
         with_float_fallback(build, b"\0", {names[1]: ("00", "ff")}, print)
 

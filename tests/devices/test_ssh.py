@@ -78,11 +78,11 @@ def test_a_cpu_board_is_measured_by_its_own_edgedet(cli, board, quick_onnx):
     assert cli(*bench, "--fp16").refused("edgedet on board", "FP16 and the DLA are for GPUs")
 
 
-def test_a_layer_with_no_int8_kernel_is_kept_in_float(cli, board, quick_onnx):
+def test_a_layer_with_no_int8_kernel_is_kept_in_float(board, quick_onnx, caplog):
     board.become("xavier-nx", "layers:backbone.19")
     request = BuildRequest("int8", calib=PHOTOS["cat"].parent, host="board")
     assert "detections agree" in build_engine(quick_onnx, request, OUTPUT, compare=False).checked_on_gpu
-    assert Plan.read(OUTPUT).sidecar.kept_in_float == ("backbone.19",)
+    assert caplog.text.count("no INT8 kernel for backbone.19. Building again") == 1
 
 
 def test_trtexec_8_2_is_given_an_input_whose_name_has_a_colon(cli, board):

@@ -20,6 +20,17 @@ ARM_CPUS = {
     "agx-orin": ("cortex-a76", "0xd42", "atomics fphp asimdhp asimdrdm asimddp", 8, 12),
     "pi-4": ("cortex-a72", "0xd08", "", 4, 4),
 }
+# Between them, these use each dependency that a first run does not.
+AT_THE_LOWER_BOUNDS = (
+    "backends/test_tensorrt.py::test_bench_on_a_desktop_gpu_has_cuda_events_and_nvml_energy",
+    "cli/test_terminal.py::test_a_commands_help_is_plain_and_has_an_example[bundle]",
+    "data/test_formats.py",
+    "data/test_images.py",
+    "nets/test_networks.py::test_the_backbone_computes_what_timms_does_on_normalised_rgb",
+    "reports/test_reports.py::test_saved_runs_merge_and_names_stay_text",
+    "streams/test_video.py::test_a_sound_file_gives_every_frame_at_its_time",
+    "train/test_run.py::test_it_says_what_it_chose_and_what_to_run_next",
+)
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +101,11 @@ def test_the_lower_bounds_run_on_an_x86_cpu_without_vnni(platforms, environment)
     probe = "from edgedet.backends.onnxruntime.session import int8_is_exact; assert not int8_is_exact()"
     subprocess.run([*python, "-c", probe], env=environment, check=True)
     first_run(python, environment)
+
+
+def test_a_subset_of_the_tests_passes_at_the_lower_bounds(platforms, environment):
+    tests = [f"{ROOT}/tests/{name}" for name in AT_THE_LOWER_BOUNDS]
+    command = [platforms / "lowest/bin/python", "-m", "pytest", "-q", "-p", "no:cacheprovider", "-o", "pythonpath="]
+    command += ["--basetemp=inner", "--tb=short", "-k", "not uint32"]  # that OpenCV cannot write such a file to test on
+    done = subprocess.run([*command, *tests], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -108,16 +108,15 @@ class TensorRTBackend(Backend):
     def build(self, job: BuildJob) -> Plan:
         release = self.installation.release
         lowered = lower(job, release, fast_fp16="fp16" in self.fast_precisions)
-        content, kept_in_float = self._build_plan(lowered, job)
-        sidecar = new_sidecar(lowered, job, release, self.target.device, content).replace(kept_in_float=kept_in_float)
+        content = self._build_plan(lowered, job)
+        sidecar = new_sidecar(lowered, job, release, self.target.device, content)
         plan = Plan(content, sidecar, f"the new engine of {job.model.source}")
         if self.installation.trtexec:
             self.target.shell.run(["mv", PLAN, plan_name(plan)])
             self._uploaded.add(plan_name(plan))
         return plan
 
-    def _build_plan(self, lowered: Lowered, job: BuildJob) -> tuple[bytes, list[str]]:
-        """Give the plan, and the layers that had to stay in float."""
+    def _build_plan(self, lowered: Lowered, job: BuildJob) -> bytes:
         model, trtexec = lowered.graph, self.installation.trtexec
         settings = {**lowered.settings(job.dla_core), "workspace_mib": workspace_mib(self.target.machine.memory_mib)}
         cache = files.cache_folder() / f"{hashlib.sha256(repr(self.identity()).encode()).hexdigest()[:16]}.timing"
@@ -135,11 +134,11 @@ class TensorRTBackend(Backend):
             return build_in_shell(trtexec, graph, settings, timings, model.source, show)
 
         graph = model.proto.SerializeToString()
-        compiled, kept_in_float = with_float_fallback(build, graph, int8.float_forms(model), log.warning)
+        compiled = with_float_fallback(build, graph, int8.float_forms(model), log.warning)
         if compiled.timings:
             with suppress(EdgedetError):  # a read-only home is no reason to lose the engine
                 files.write_whole(cache, compiled.timings)
-        return compiled.plan, kept_in_float
+        return compiled.plan
 
     def open(self, engine: Plan) -> TensorRTRunner | TrtexecRunner:
         target = self.target

@@ -24,8 +24,6 @@ class Sidecar(StoredRecord):
     """How the engine's own detections compared with the ONNX file's; None if it has never run."""
     layer_precisions: dict[str, int] | None = None
     """How many of the engine's layers work in each precision, by TensorRT's account."""
-    kept_in_float: tuple[str, ...] = ()
-    """Layers that were meant to be INT8, and for which TensorRT had no kernel."""
     dla_core: int | None = None
     gpu_fallback_layers: tuple[str, ...] | None = None
     spec: Spec

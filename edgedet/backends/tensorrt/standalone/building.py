@@ -4,7 +4,7 @@ import json
 import pkgutil
 import re
 import struct
-from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
 from edgedet import install
 from edgedet.backends.tensorrt.standalone.builder import GRAPH, PLAN, SETTINGS, TIMINGS
@@ -31,15 +31,15 @@ def workspace_mib(memory_mib: Optional[int]) -> int:
 
 def with_float_fallback(
     build: Callable[[bytes], Compiled], graph: bytes, float_forms: Mapping[str, Sequence[str]], warn: OnLine
-) -> Tuple[Compiled, List[str]]:
-    """Build the graph, and again with each layer that fails in float. Also give those layers' names.
+) -> Compiled:
+    """Build the graph, and again with each layer that fails in float.
 
     `float_forms` holds each INT8 layer's bytes in the graph and the bytes to put in their place, in hexadecimal.
     """
     kept: List[str] = []
     for _ in range(_MOST_RETRIES):
         try:
-            return build(graph), kept
+            return build(graph)
         except TensorRTError as error:
             fused = " ".join(_NO_KERNEL.findall(error.log))
             # The names of a fused layer's parts stand between signs such as " + ", "..." and "]".
@@ -55,7 +55,7 @@ def with_float_fallback(
             in_int8, in_float = map(bytes.fromhex, float_forms[name])
             graph = graph.replace(in_int8, in_float)
         kept += failed
-    return build(graph), kept
+    return build(graph)
 
 
 def build_in_shell(

@@ -84,7 +84,7 @@ def _build(
         print(message, flush=True)
 
     print(f"Building the engine with {release}. This takes some minutes.", flush=True)
-    compiled, kept_in_float = with_float_fallback(
+    compiled = with_float_fallback(
         lambda graph: build_in_shell(trtexec, graph, settings, b"", "the model", lambda line: None),
         (folder / chosen["graph"]).read_bytes(),
         chosen["float_forms"],
@@ -94,7 +94,6 @@ def _build(
         **chosen["sidecar"],
         "plan_sha256": hashlib.sha256(compiled.plan).hexdigest(),
         "runtime_version": release.version,
-        "kept_in_float": kept_in_float,
     }
 
 
