@@ -151,3 +151,15 @@ def board(tmp_path_factory, monkeypatch, empty_cache):
 def no_gpu():
     if gpu_present():
         pytest.skip("this is about a machine with no GPU")
+
+
+@pytest.fixture
+def quick_fit(monkeypatch):
+    """Gives `fit` only its two smallest candidates, and a few steps of training."""
+    from edgedet.fit import run
+
+    list_candidates, train = run.list_candidates, run.train
+    monkeypatch.setattr(run, "list_candidates", lambda *given: list_candidates(*given)[-2:])
+    monkeypatch.setattr(
+        run, "train", lambda *given, minutes=None, **options: train(*given, epochs=minutes and 3, **options)
+    )

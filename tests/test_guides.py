@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from edgedet.cli.app import COMMANDS
 from edgedet.errors import has_extra
 from tests.importing.graphs import Yolov8, write_graph
 from tests.streams.test_streams import write_video
@@ -20,21 +21,19 @@ SMALLER = {
     "VOC2007 VOC2012 --split trainval": "my-labels --epochs 1 --size 64",
     "edgedet bench ": "edgedet bench --runs 2 ",
     "--max-slowdown 25": "--max-slowdown 1e9",
+    r"--max-ms \d+": "--max-ms 9999",
     "me@board": "board",
 }
-ON_THE_BOARD_ITSELF = ("--device jetson", "doctor --test")  # tests/engines and tests/devices run these
+TESTED_ELSEWHERE = ("--device jetson", "doctor --test", "edgedet demo", "fit --out run --resume")
 
 
 def blocks(page, language):
     return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if "edgedet " in blocks(page, "sh") or blocks(page, "python")],
-    ids=lambda page: page.name,
-)
-def test_a_pages_commands_run(page, cli, board, with_gpu, quick_onnx, real_data):
+@pytest.fixture
+def run_commands(cli, board, with_gpu, quick_onnx, real_data, quick_fit):
+    """Lays out the files that the examples name, and gives a function that runs each command of a text."""
     if not (has_extra("rtx") and shutil.which("gst-launch-1.0")):
         skip_outside_ci("TensorRT-RTX or GStreamer is not installed")
     shutil.copytree(PHOTOS["cat"].parent, "photos")
@@ -48,15 +47,38 @@ def test_a_pages_commands_run(page, cli, board, with_gpu, quick_onnx, real_data)
     write_video(Path("clip.mp4"), 3)
     write_graph(Yolov8, "yolo.onnx")
     board.become("xavier-nx")
-    for line in re.findall(r"^edgedet [^#&\n]*", blocks(page, "sh"), re.MULTILINE):
-        for written, smaller in SMALLER.items():
-            line = line.replace(written, smaller.format(data=real_data))
-        if "1080ti" in line:
-            with_gpu("8.6", "NVIDIA GeForce GTX 1080 Ti", "6.1")
-        if not any(words in line for words in ON_THE_BOARD_ITSELF):
-            outcome = cli(*shlex.split(line)[1:])
-            assert outcome.status == 0, f"{line}\n{outcome.err}"
+
+    def run(text):
+        for line in re.findall(r"^ *(edgedet [^#&\n]*)", text, re.MULTILINE):
+            for written, smaller in SMALLER.items():
+                line = re.sub(written, smaller.format(data=real_data), line)
+            if "1080ti" in line:
+                with_gpu("8.6", "NVIDIA GeForce GTX 1080 Ti", "6.1")
+            if not any(words in line for words in TESTED_ELSEWHERE):
+                outcome = cli(*shlex.split(line)[1:])
+                assert outcome.status == 0, f"{line}\n{outcome.err}"
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "edgedet " in blocks(page, "sh") or blocks(page, "python")],
+    ids=lambda page: page.name,
+)
+def test_a_pages_commands_run(page, run_commands):
+    run_commands(blocks(page, "sh"))
     exec(blocks(page, "python").replace("minutes=8", "epochs=1, size=96"), {})
+
+
+def test_the_examples_in_the_help_run(cli, run_commands):
+    on_pages = "\n".join(blocks(page, "sh") for page in PAGES)
+    for command in COMMANDS:
+        if command == "report":
+            shutil.copy("laptop.json", "board.json")
+        examples = cli(command, "--help").out.partition("Examples:\n")[2].splitlines()
+        # Those that train are slow, and the pages have them too.
+        run_commands("\n".join(each for each in examples if "--out run" not in each or each.strip() not in on_pages))
 
 
 @pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("models/*/*.md")], ids=lambda page: page.name)

@@ -21,7 +21,7 @@ def info(
     """Show a model's input, classes, size and cost.
 
     edgedet info edgedet-n-voc
-    edgedet info dualnet-300 --layers --device orin-nano
+    edgedet info dualnet-300-voc --layers --device orin-nano
     """
     from edgedet.bench.info import describe
     from edgedet.bench.roofline import roofline_floor

@@ -46,7 +46,7 @@ def predict(
     """Find, track and count objects in images and video.
 
     edgedet predict edgedet-n-voc photos/ --save drawn/
-    edgedet predict edgedet-n-voc clip.mp4 --line 0,100,768,100
+    edgedet predict edgedet-n-voc clip.mp4 --track
     """
     from edgedet.cli.predict_report import Printer
     from edgedet.outputs.writers import Writers

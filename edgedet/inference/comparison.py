@@ -127,7 +127,14 @@ def _score_changes(source: Candidates, other: Candidates, spec: ModelSpec, toler
     change = np.take_along_axis(changes, np.abs(changes).argmin(axis=0)[None], axis=0)[0]
     # Below the other's weakest candidate, a box may be there and just have missed the cut.
     unseen = np.where(found.scores <= other.scores.min() * (1 + tolerance.score) + 1e-6, 0, np.nan)
-    return np.where(best >= 0, change, unseen)
+    change = np.where(best >= 0, change, unseen)
+    if tolerance.lost and not spec.anchors:
+        # In an imported model each box keeps only its best class, so rounding may swap two classes that nearly tie.
+        same_box = boxes.iou(found.xyxy, boxes.clip(other.xyxy, spec.input_wh)) >= tolerance.iou
+        same_score = np.abs(found.scores[:, None] - other.scores) <= tolerance.score / 10
+        swapped = np.flatnonzero((same_box & same_score).any(axis=1) & ~(np.abs(change) <= tolerance.score))
+        change[swapped[: 1 + len(found) // 20]] = 0  # more than a few are a fault
+    return change
 
 
 def _scores_around(found: Detections, among: Candidates, spec: ModelSpec, iou: float) -> tuple[np.ndarray, np.ndarray]:

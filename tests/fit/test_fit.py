@@ -8,16 +8,7 @@ from edgedet.fit import run
 from tests.support import write
 
 NANO = "edgedet-n-voc"
-
-
-@pytest.fixture(autouse=True)
-def _small_and_quick(monkeypatch):
-    """Only the two smallest candidates, and a few steps of training."""
-    list_candidates, train = run.list_candidates, run.train
-    monkeypatch.setattr(run, "list_candidates", lambda *given: list_candidates(*given)[-2:])
-    monkeypatch.setattr(
-        run, "train", lambda *given, minutes=None, **options: train(*given, epochs=minutes and 3, **options)
-    )
+pytestmark = pytest.mark.usefixtures("quick_fit")
 
 
 def test_it_leaves_an_engine_within_the_budget_and_a_page(squares):
