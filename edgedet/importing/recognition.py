@@ -60,7 +60,8 @@ def proven_choice(
         return own_best
 
     name = layout or (own_best.layout if own_best else next(iter(findings), "final"))
-    if best and best.proof and best.proof.holds:
+    is_other = bool(best and best.proof and best.proof.holds)
+    if best and is_other:
         advice = f"Its boxes do follow the pictures with --layout {best.layout}."
     else:
         advice = (
@@ -69,8 +70,9 @@ def proven_choice(
         )
     if own_best and own_best.proof and own_best.proof.boxes:
         raise CheckFailedError(f"Read as {name}, {source} gives wrong boxes: {own_best.proof}", advice)
-    if name in findings and not own_best:
-        raise CheckFailedError(f"Read as {name}, {source} makes no sense: {findings[name]}", advice)
+    if not own_best and (name in findings or is_other):
+        fault = findings.get(name, "its values do not suit that layout")
+        raise CheckFailedError(f"Read as {name}, {source} makes no sense: {fault}", advice)
     raise CheckFailedError(f"Read as {name}, {source} finds nothing in {pictures}, so that cannot be proved", advice)
 
 
