@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +35,6 @@ def as_stated(
         if choice := next(recognition.choices(outputs, spec.classes, stated.layouts), None):
             return Identified(cut, choice, outputs)
     outputs = foreign.outputs(frames, rule)
-    stated = replace(stated, layouts=("yolo26",)) if foreign.has_nms else stated
     return Identified(foreign, recognition.stated_choice(outputs, spec.classes, stated, foreign.source), outputs)
 
 

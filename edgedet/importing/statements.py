@@ -112,7 +112,7 @@ def _from_ultralytics(metadata: dict[str, str]) -> Statements:
     size, flags = (_literal(metadata.get(key, "None"), key) for key in ("imgsz", "args"))
     is_pair = isinstance(size, list) and len(size) == 2
     is_rt_detr = "RT-DETR" in metadata.get("description", "") or metadata.get("head") == "RTDETRDecoder"
-    yolos = ("yolov8", "yolo26") if "task" in metadata else ("yolov5",)  # YOLOv5's own repository writes no task
+    yolos = ("yolov8", "yolo26") if "task" in metadata else ("yolov5", "yolov8")  # YOLOv5 and its forks
     return Statements(
         in_order(_literal(metadata["names"], "names")),
         "stretch" if is_rt_detr else "letterbox",
