@@ -112,15 +112,16 @@ def import_detector(
         spec = spec.replace(nms_iou=nms_iou or foreign.nms_iou or spec.nms_iou)
         wrapped = partial(wrap, foreign.simplified(), reading=choice.reading, spec=spec, source=str(path))
         imported = wrapped(rule)
+        found = checks.run_whole(imported, frames)
         expected = select(choice.reading, outputs.values, str(path), imported.spec.candidates)
         tolerance = ON_A_GPU if ends.has_fp16(foreign.proto) else EXACT
         check = checks.require_same(
-            imported, frames, expected, tolerance, "This is a fault in edgedet; please report it."
+            imported, found, expected, tolerance, "This is a fault in edgedet; please report it."
         )
         if published and rule == stated.normalisation:
             advice = "Its image processor does something that edgedet does not."
-            check = checks.require_same(imported, frames, published.detect(frames, spec), HALF, advice)
-        imported = imported.with_proto(imported.proto, batchable=checks.takes_batches(imported, frames))
+            check = checks.require_same(imported, found, published.detect(frames, spec), HALF, advice)
+        imported = imported.with_proto(imported.proto, batchable=checks.takes_batches(imported, frames, found))
         scores = accuracy.measure(imported, rule, wrapped, pictures.labelled)
         write_whole(target, imported.to_bytes())
     return ImportResult(

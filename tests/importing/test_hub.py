@@ -18,7 +18,7 @@ WIDTHS = [8, 16, 24, 32]
 SMALL = {
     "id2label": NAMES,
     "num_queries": 10,
-    "decoder_layers": 1,
+    "decoder_layers": 2,
     "encoder_in_channels": WIDTHS[1:],
     "decoder_in_channels": [32] * 3,
     **dict.fromkeys(("d_model", "encoder_hidden_dim", "encoder_ffn_dim", "decoder_ffn_dim"), 32),
@@ -72,13 +72,16 @@ def test_a_folder_gives_the_boxes_of_its_own_pipeline(cli, transformers, kind, v
     result = cli("import", "model", "--json").json
     assert (result["path"], result["variant"], result["classes"]) == ("model.edgedet.onnx", variant, [*NAMES.values()])
     assert result["check"]["detections"] >= 24 and result["check"]["lost"] == 0
-    (width, height), bgr = result["input_wh"], cv2.resize(cv2.imread(str(PHOTOS["astronaut"])), result["input_wh"])
+    width, height = result["input_wh"]
+    bgr = np.random.default_rng(0).integers(
+        0, 256, (height, width, 3), np.uint8
+    )  # in a photo's flat parts, queries tie
     outputs = network(**processor(images=bgr[..., ::-1].copy(), return_tensors="pt"))
     (theirs,) = processor.post_process_object_detection(outputs, 0, [(height, width)])
     best, found = theirs["scores"].argmax(), Detector(result["path"], score=0)(bgr)
     assert (found.class_ids[0], found.scores[0]) == (
         theirs["labels"][best],
-        pytest.approx(theirs["scores"][best], abs=1e-3),
+        pytest.approx(theirs["scores"][best].item(), abs=1e-3),
     )
     np.testing.assert_allclose(found.xyxy[0], theirs["boxes"][best].numpy().clip(0, [width, height] * 2), atol=0.1)
 
