@@ -69,9 +69,8 @@ def main():
             "x".join(map(str, spec.input_wh)),
             f"{describe(name)[1].macs / 1e6:.0f}M",
         )
-        print(
-            "", *cells, spec.precision.upper(), accuracy, f"{np.median(timed.whole_ms):.1f}", "", sep=" | ", flush=True
-        )
+        cells += (spec.precision.upper(), accuracy, f"{np.median(timed.whole_ms):.1f}")
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

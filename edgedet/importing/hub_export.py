@@ -33,7 +33,7 @@ class _Heads(torch.nn.Module):
 
 
 class _OrderedTies(torch.overrides.TorchFunctionMode):
-    """Make topk take the first of equal values, as ONNX does. Flat parts of a picture give queries that tie."""
+    """Make topk take the first of equal values, as ONNX does. Queries whose scores tie would differ otherwise."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return (_stable_topk if func in (torch.topk, torch.Tensor.topk) else func)(*args, **(kwargs or {}))

@@ -58,9 +58,12 @@ def save(transformers, kind, folder="model"):
         processor = transformers.YolosImageProcessor(size={"shortest_edge": 96, "longest_edge": 160})
     torch.manual_seed(0)
     network = transformers.AutoModelForObjectDetection.from_config(config).eval().requires_grad_(False)
+    # With the usual first weights, the picture fades away in the backbone and every query ties.
     for layer in network.modules():
-        if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):  # the usual start gives every query the same score
+        if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
             torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+        if hasattr(layer, "running_var"):
+            layer.weight.fill_(1.5)
     network.save_pretrained(folder)
     processor.save_pretrained(folder)
     return network, processor
@@ -73,9 +76,7 @@ def test_a_folder_gives_the_boxes_of_its_own_pipeline(cli, transformers, kind, v
     assert (result["path"], result["variant"], result["classes"]) == ("model.edgedet.onnx", variant, [*NAMES.values()])
     assert result["check"]["detections"] >= 24 and result["check"]["lost"] == 0
     width, height = result["input_wh"]
-    bgr = np.random.default_rng(0).integers(
-        0, 256, (height, width, 3), np.uint8
-    )  # in a photo's flat parts, queries tie
+    bgr = cv2.resize(cv2.imread(str(PHOTOS["astronaut"])), (width, height))
     outputs = network(**processor(images=bgr[..., ::-1].copy(), return_tensors="pt"))
     (theirs,) = processor.post_process_object_detection(outputs, 0, [(height, width)])
     best, found = theirs["scores"].argmax(), Detector(result["path"], score=0)(bgr)
