@@ -79,7 +79,8 @@ def arm_python(platforms, name):
     for path, content in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(content)
-    return ["qemu-aarch64-static", "-cpu", core, "-L", root, platforms / "arm/bin/python"]
+    libraries = f"LD_LIBRARY_PATH={platforms}/arm/lib"
+    return ["qemu-aarch64-static", "-cpu", core, "-L", root, "-E", libraries, platforms / "arm/bin/python"]
 
 
 def test_a_stock_agx_orin_builds_checks_times_and_runs_with_cores_offline(platforms, environment, tensorrt_api):
