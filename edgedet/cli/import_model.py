@@ -25,7 +25,11 @@ def import_model(
     images: Annotated[Path | None, Option(help="Pictures to check on. With labels, the mAP is printed.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Wrap another tool's detector so that every other command takes it."""
+    """Import another tool's detector, and check it.
+
+    edgedet import yolo.onnx
+    edgedet import yolo.onnx --images my-labels/ -o checked.onnx
+    """
     from edgedet.importing.api import import_detector
 
     result = import_detector(
