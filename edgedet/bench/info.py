@@ -1,11 +1,9 @@
 """A model's description and cost, the same whichever form it is in."""
 
-from dataclasses import dataclass
-
 from edgedet import catalog
 from edgedet.arguments import PathLike, Size, require_number, size_text
 from edgedet.backends.registry import read_plan
-from edgedet.checkpoint import Checkpoint
+from edgedet.catalog import list_models
 from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
 from edgedet.graph.cost import Cost
@@ -13,6 +11,8 @@ from edgedet.graph.onnx_file import has_spec, read_proto
 from edgedet.importing.unimported import cost_of
 from edgedet.sources import Form, locate
 from edgedet.spec import ModelSpec, Spec
+
+__all__ = ["describe", "list_models"]
 
 
 def describe(model: PathLike, *, classes: int | None = None, size: Size | None = None) -> tuple[Spec, Cost]:
@@ -37,28 +37,3 @@ def describe(model: PathLike, *, classes: int | None = None, size: Size | None =
         return plan.spec, plan.cost
     graph = as_onnx(source, size, unimported=True)
     return graph.spec, cost_of(graph)
-
-
-@dataclass(frozen=True)
-class Listing:
-    name: str
-    trained: bool
-    input_wh: tuple[int, int]
-    classes: int
-    summary: str
-    options: dict[str, list[str]]
-
-
-def list_models() -> list[Listing]:
-    listed = []
-    for name, path in catalog.shipped_weights().items():
-        spec = Checkpoint.read(path).spec
-        listed.append(
-            Listing(name, True, spec.input_wh, len(spec.classes), f"Shipped weights of {spec.architecture}", {})
-        )
-    for name, entry in catalog.architectures().items():
-        spec = catalog.default_spec(name)
-        listed.append(
-            Listing(name, False, spec.input_wh, len(spec.classes), entry["summary"], entry.get("options", {}))
-        )
-    return listed

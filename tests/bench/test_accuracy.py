@@ -64,7 +64,7 @@ def test_results_that_do_not_fit_the_labels_are_refused(cli, squares, tmp_path, 
     assert cli("eval", "--predictions", name.split("/")[0], "--data", squares).refused(*words)
 
 
-@pytest.mark.parametrize("name", catalog.shipped_weights())
+@pytest.mark.parametrize("name", [name for name in catalog.shipped_weights() if name.endswith("-voc")])
 def test_at_the_default_threshold_most_boxes_are_right(real_data, name):
     samples, detect = read_dataset(real_data / "voc2007-320").select(["val"])[:100], Detector(name)
     at_default = score(samples, detect([sample.image for sample in samples]), threshold=detect.score).threshold

@@ -10,10 +10,11 @@ import onnx
 import pytest
 import safetensors.numpy
 
+from edgedet import catalog
 from edgedet.checkpoint import Checkpoint
 from edgedet.data.images import read_image
 from edgedet.demo import MODEL, run_demo
-from tests.support import PHOTOS, SHIPPED, Outcome, write
+from tests.support import PHOTOS, Outcome, write
 
 WITHOUT_EXTRAS = """
 import sys
@@ -69,7 +70,7 @@ def test_the_wheel_holds_every_file_and_the_weights_once(tmp_path):
         }
         assert files <= set(packed)
     large = {Path(name).name: size for name, size in packed.items() if size > 1e6}
-    assert set(large) == {f"{SHIPPED}.safetensors", "edgedet-n-voc.safetensors"}
+    assert set(large) == {path.name for path in catalog.shipped_weights().values()}
     assert large["edgedet-n-voc.safetensors"] < 7e6
 
 
