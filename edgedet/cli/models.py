@@ -5,7 +5,7 @@ from edgedet.cli.console import print_json, print_table, say
 def models(as_json: options.Json = False) -> None:
     """List the shipped weights and the architectures.
 
-    Example: edgedet models
+    edgedet models
     """
     from edgedet import catalog
 

@@ -11,7 +11,7 @@ from edgedet.errors import require_extra
 
 
 def train(
-    out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The run's folder, which gets best.safetensors.")],
     model: Annotated[
         str | None,
         Argument(
@@ -42,9 +42,8 @@ def train(
 ) -> None:
     """Train a model on labelled images.
 
-    It writes the best weights to DIR/best.safetensors. Example:
-
     edgedet train edgedet-n-voc --data my-labels/ --out run --minutes 8
+    edgedet train --resume --out run
     """
     require_extra("train", "Training")
     from edgedet.train.run import train as run_training

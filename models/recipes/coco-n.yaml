@@ -1,5 +1,6 @@
-# The first run behind edgedet-n-coco, from ImageNet weights. It is sized for one CPU core.
+# The run behind edgedet-n-coco, from ImageNet weights. It is sized for one CPU core.
 inherit: false
+steps: 2600
 size: 320x288
 batch_size: 32
 optimiser: muon

@@ -1,5 +1,6 @@
 # The second run behind edgedet-s-voc, from the weights of voc-s.
 inherit: false
+steps: 560
 size: 416x352
 batch_size: 8
 learning_rate: 0.0007

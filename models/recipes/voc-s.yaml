@@ -1,5 +1,6 @@
 # The first run behind edgedet-s-voc, with --init edgedet-n-voc. It is sized for one CPU core.
 inherit: false
+steps: 540
 size: 416x352
 batch_size: 8
 learning_rate: 0.0009
