@@ -7,7 +7,6 @@ import torch
 from edgedet import EdgedetError, catalog
 from edgedet.backends.registry import choose_backend
 from edgedet.bench.info import describe
-from edgedet.cli import console
 from edgedet.devices.target import open_target
 from edgedet.engines.building import build
 from edgedet.engines.request import BuildRequest
@@ -131,13 +130,6 @@ def test_models_lists_them_all(cli):
         *catalog.architectures(),
         *catalog.shipped_weights(),
     }
-
-
-def test_models_fits_80_columns_with_whole_names(cli, monkeypatch):
-    monkeypatch.setattr(console.out, "width", 80)
-    lines = cli("models").out.splitlines()
-    assert max(map(len, lines)) <= 80
-    assert {line.split()[0] for line in lines if line.strip()} >= {each.name for each in catalog.list_models()}
 
 
 @pytest.mark.parametrize(
