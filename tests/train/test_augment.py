@@ -41,14 +41,14 @@ def test_empty_boxes_are_named_and_never_reach_the_loss(tmp_path):
     xyxy, problems = targets_of(
         tmp_path, [("red", 5, 5, 5, 5), ("red", 40, 9, 20, 30), ("red", 200, 1, 300, 9), ("red", 11, 11, 40, 40)]
     )
-    assert xyxy == [[10, 10, 40, 40]]
-    assert len(problems) == 3 and all("a.xml" in problem and "leaves it out" in problem for problem in problems)
+    assert xyxy == [[19, 8, 40, 30], [10, 10, 40, 40]]  # swapped corners are sorted
+    assert sum("a.xml" in problem and "leaves it out" in problem for problem in problems) == 2
 
 
 def test_labels_that_count_from_zero_or_overhang_are_clipped_and_reported(tmp_path):
     xyxy, problems = targets_of(tmp_path, [("red", 0, 0, 30, 30), ("red", 1, 1, 30, 30), ("red", 61, 61, 120, 96)])
     assert xyxy == [[0, 0, 30, 30], [0, 0, 30, 30], [60, 60, 96, 96]]
-    assert len(problems) == 1 and "box 3" in problems[0] and "clips it" in problems[0]
+    assert len(problems) == 1 and "red at 60, 60, 120, 96" in problems[0] and "clips it" in problems[0]
 
 
 @given(st.integers(0, 10**6))
