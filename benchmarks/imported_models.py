@@ -59,7 +59,7 @@ def main():
     images = [read_image(sample.image) for sample in samples[:TIMED_IMAGES]]
     times = time_in_turns([frame_timer(each.backend, each.detect_batch, images) for each in detectors], arguments.runs)
 
-    scored = samples[:: arguments.every] if arguments.every else []
+    scored = samples[arguments.every - 1 :: arguments.every] if arguments.every else []
     print(f"{cpu_name()}, {usable_cores()} cores; {len(scored)} images scored; median of {arguments.runs} frames\n")
     print("| Model | Input | Multiply-adds | Precision | VOC07 mAP | Whole frame, ms |\n|---|---|---|---|---|---|")
     for name, detector, timed in zip(names, detectors, times, strict=True):

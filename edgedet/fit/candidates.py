@@ -19,6 +19,7 @@ _SMALLEST_AREA = 96 * 96
 _HALF_VISIBLE_PX = 7
 _GAIN_FROM_DEPTH = 0.1
 _INT8_LOSS = 0.005
+_WEAK_SCORE, _WEAK_START_LOSS = 0.1, 0.1
 
 
 class Candidate(Record):
@@ -36,12 +37,13 @@ class Candidate(Record):
 
 
 def starting_models() -> list[str]:
-    """The shipped weights of edgedet's own family."""
-    specs = {name: describe(name)[0] for name in catalog.shipped_weights() if name.startswith("edgedet-")}
+    """For each network of edgedet's own family, the shipped weights that score best."""
     by_network = {}
-    # Of two with the same network, the one that was trained at a larger size or on more classes.
-    for name, spec in sorted(specs.items(), key=lambda each: (each[1].input_wh, len(each[1].classes))):  # type: ignore[union-attr]
-        by_network[tuple(catalog.chosen_options(spec).items())] = name  # type: ignore[arg-type]
+    for each in sorted(catalog.list_models(), key=lambda each: each.score or 0):
+        if each.trained and each.name.startswith("edgedet-"):
+            spec = describe(each.name)[0]
+            assert isinstance(spec, ModelSpec)
+            by_network[tuple(catalog.chosen_options(spec).items())] = each.name
     return list(by_network.values())
 
 
@@ -56,6 +58,7 @@ def list_candidates(
     """Each model from the size that `train` would choose down to a small one, most promising first."""
     table, candidates = usable_boxes(training), []
     shares = (boxes.sides(table.xyxy) / table.image_wh)[np.isfinite(table.image_wh[:, 0])]
+    weak = {each.name for each in catalog.list_models() if each.score and each.score < _WEAK_SCORE}
     for model in models:
         spec, cost = describe(model)
         if not (isinstance(spec, ModelSpec) and catalog.is_ours(spec)):
@@ -63,6 +66,7 @@ def list_candidates(
         recipe = read_recipe(catalog.architecture(spec.architecture)["recipe"]).replace(classes=classes)
         fitted, scale = fit_spec(spec, recipe, [dataset], training, (), minutes), catalog.input_scale(spec)
         macs_per_pixel = cost.macs / math.prod(spec.input_wh) * scale**2
+        strength = macs_per_pixel**_GAIN_FROM_DEPTH * (1 - _WEAK_START_LOSS * (model in weak))
         options = "".join(f"{key}={value}," for key, value in catalog.chosen_options(spec).items())
         for width, height in _sizes_down_from(np.divide(fitted.input_wh, scale)):
             sides = (shares * (width, height)).min(axis=1)
@@ -74,7 +78,7 @@ def list_candidates(
                     size_wh=(width, height),
                     precision=precision,
                     macs=round(macs_per_pixel * width * height),
-                    promise=visible * macs_per_pixel**_GAIN_FROM_DEPTH * (1 - _INT8_LOSS * (precision == "int8")),
+                    promise=visible * strength * (1 - _INT8_LOSS * (precision == "int8")),
                 )
                 for precision in precisions
             ]
