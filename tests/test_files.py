@@ -33,9 +33,9 @@ def test_a_full_disk_leaves_every_earlier_file_as_it_was(tmp_path, monkeypatch):
 
 def test_a_file_from_a_later_release_asks_for_an_upgrade(small_checkpoint, tmp_path):
     checkpoint = Checkpoint.read(small_checkpoint)
-    later = json.dumps({**checkpoint.spec.model_dump(), "format_version": 2, "new_field": 1})
+    later = json.dumps({**checkpoint.spec.model_dump(), "format_version": 99, "new_field": 1})
     safetensors.numpy.save_file(checkpoint.tensors, tmp_path / "later.safetensors", {"edgedet": later})
-    with pytest.raises(EdgedetError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(EdgedetError, match=r"format version 99.*Upgrade"):
         Checkpoint.read(tmp_path / "later.safetensors")
 
 

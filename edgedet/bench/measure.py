@@ -180,6 +180,8 @@ def _details(
         times = runner.profile(graph_inputs(runner.spec, frame), min(profile_runs, _MOST_PROFILE_RUNS))
         details["layers"] = profile_layers(times, cost, runner.spec.batch)
     if load_cost and model.path and not model.backend.out_of_process and isinstance(runner.spec, ModelSpec):
+        if model.backend.saves_runners:  # so that the start that is measured is a usual one, and not the first
+            open_model(model.path, BuildRequest(device="cpu"), backend, quiet=True).runner.close()
         details |= dict(measure_loading(model.path, "cuda" if runner.gpu else "cpu", backend) or {})
     if dataset and runner.spec.trained is not False:
         scored, name = evaluate(runner, dataset), dataset.path.absolute().name

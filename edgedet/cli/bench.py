@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edgedet.cli import options
-from edgedet.cli.console import out, print_json, progress_bar
+from edgedet.cli.console import print_json, progress_bar, show
 from edgedet.errors import EdgedetError
 
 
@@ -54,6 +54,6 @@ def bench(
     if as_json:
         print_json(report)
     else:
-        out.print(render(report))
+        show(render(report))
     if earlier and (found := regressions(report, earlier, max_slowdown, baseline)):
         raise EdgedetError("\n".join([f"A regression against {baseline}:", *found]))

@@ -27,12 +27,9 @@ def _console(*, stderr: bool) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-class out:
-    """Standard output, for tables."""
-
-    @staticmethod
-    def print(table: Any) -> None:
-        _console(stderr=False).print(table)
+def show(table: Any) -> None:
+    """Print a table, or anything else that rich can draw."""
+    _console(stderr=False).print(table)
 
 
 class MessageHandler(logging.Handler):
@@ -68,7 +65,7 @@ def print_table(titles: Sequence[str], rows: Iterable[Sequence[str]], *, text_co
     table = Table(*columns, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*map(printable, row))
-    out.print(table)
+    show(table)
 
 
 def print_json(value: Any, *, one_line: bool = False) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from edgedet.cli import options
-from edgedet.cli.console import out, print_json, progress_bar, say
+from edgedet.cli.console import print_json, progress_bar, say, show
 
 
 def demo(
@@ -27,5 +27,5 @@ def demo(
         return
     for path, found in result.pictures.items():
         say(f"{path}: {summary(found)}")
-    out.print(render(result.report, brief=True))
+    show(render(result.report, brief=True))
     say("Next, on your own labels: edgedet fit --help")

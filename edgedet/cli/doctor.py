@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from edgedet.cli import options
-from edgedet.cli.console import out, print_json, progress_bar, say
+from edgedet.cli.console import print_json, progress_bar, say, show
 
 _WIDTH, _MARGIN = 80, 7
 
@@ -33,7 +33,7 @@ def doctor(
         for finding in diagnosis.findings:
             say(_wrapped(finding.status, f"{finding.name}: {finding.detail}"))
         if diagnosis.results:
-            out.print(render(Report(results=tuple(diagnosis.results))))
+            show(render(Report(results=tuple(diagnosis.results))))
     if any(finding.status == "broken" for finding in diagnosis.findings):
         raise Exit(1)
 

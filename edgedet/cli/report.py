@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edgedet.cli import options
-from edgedet.cli.console import out, print_json, say
+from edgedet.cli.console import print_json, say, show
 
 
 def report(
@@ -29,4 +29,4 @@ def report(
     elif outputs:
         say(f"Wrote {', '.join(map(str, outputs))}")
     else:
-        out.print(render(merged))
+        show(render(merged))

@@ -37,7 +37,12 @@ class OpenModel:
 
 
 def open_model(
-    model: PathLike, request: BuildRequest, backend: str | None = None, target: Target | None = None
+    model: PathLike,
+    request: BuildRequest,
+    backend: str | None = None,
+    target: Target | None = None,
+    *,
+    quiet: bool = False,
 ) -> OpenModel:
     """Open an engine as it is. Export and build any earlier form first, or take that engine from the cache.
 
@@ -50,6 +55,8 @@ def open_model(
             opened = _open(source, request, backend, device, for_frames=target is None)
         else:
             opened = _open_saved_runner(source, request, backend, device)
+    if quiet:
+        return opened
     if opened.runner.spec.trained is False:
         log.warning("%s is untrained: it is for measuring speed, and its boxes mean nothing.", source.name)
     log.info("Running %s: %s.", source.name, opened.runner)

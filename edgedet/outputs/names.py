@@ -1,8 +1,9 @@
 """File names that replace nothing: not an input, a namesake's output or another run's."""
 
 import itertools
+import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from edgedet.files import writing
@@ -33,9 +34,32 @@ class Names:
         self._folder, self._tried = folder, Counter[str]()
 
     def new(self, stem: str, suffix: str) -> Path:
-        """Claim the first free name."""
+        """Claim the first free name, as an empty file to write into."""
+        return self._first(stem, suffix, claim)
+
+    def hold(self, stem: str, suffix: str) -> Path:
+        """Hold the first free name for a file that is written whole, without creating it. `release` it afterwards."""
+        return self._first(stem, suffix, _hold)
+
+    def _first(self, stem: str, suffix: str, take: Callable[[Path], bool]) -> Path:
         for name in numbered(stem, self._tried[stem + suffix] + 1):
             self._tried[stem + suffix] += 1
-            if claim(path := self._folder / f"{name}{suffix}"):
+            if take(path := self._folder / f"{name}{suffix}"):
                 break
         return path
+
+
+def release(path: Path) -> None:
+    _marker(path).unlink(missing_ok=True)
+
+
+def _hold(path: Path) -> bool:
+    if not claim(_marker(path)):
+        return False
+    if taken := os.path.lexists(path):  # looked at second, as another run writes its file before it releases the name
+        release(path)
+    return not taken
+
+
+def _marker(path: Path) -> Path:
+    return path.with_name(f".{path.name}.held")

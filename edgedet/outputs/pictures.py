@@ -8,7 +8,7 @@ from edgedet.devices.cpu import usable_cores
 from edgedet.files import write_whole, writing
 from edgedet.outputs.background import Background
 from edgedet.outputs.drawing import Drawing, encoded
-from edgedet.outputs.names import Names
+from edgedet.outputs.names import Names, release
 from edgedet.runtime.frames import FrameDetections
 from edgedet.streams.source import Source
 
@@ -29,7 +29,7 @@ class PictureWriter:
     def add(self, found: FrameDetections) -> Path:
         origin = found.origin
         if not origin.is_video:
-            path = self._names.new(origin.stem, ".png" if max(found.size_wh) > _LONGEST_JPEG_SIDE else ".jpg")
+            path = self._names.hold(origin.stem, ".png" if max(found.size_wh) > _LONGEST_JPEG_SIDE else ".jpg")
             self._images.run(_save_image, Drawing.of(found), path)
             return path
         if origin not in self._recordings:
@@ -68,6 +68,5 @@ class _Recording:
 def _save_image(drawing: Drawing, path: Path) -> None:
     try:
         write_whole(path, encoded(drawing.render(), path.suffix), sync=False)
-    except BaseException:
-        path.unlink(missing_ok=True)  # the empty file that held its name
-        raise
+    finally:
+        release(path)
