@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from edgedet.models.recipes.voc_data import VOC_NAMES
 
 from edgedet import Detector
 from edgedet.bench.info import describe
@@ -20,15 +21,6 @@ from edgedet.inference.pipeline import EVAL_SCORE
 from edgedet.inference.timing import frame_timer, time_in_turns
 from edgedet.metrics.scoring import score
 
-VOC_NAMES = {
-    "airplane": "aeroplane",
-    "couch": "sofa",
-    "dining table": "diningtable",
-    "motorcycle": "motorbike",
-    "potted plant": "pottedplant",
-    "tv": "tvmonitor",
-}
-"""The classes that COCO spells differently."""
 TIMED_IMAGES = 40
 
 

@@ -23,7 +23,7 @@ import torch
 from edgedet import Detector, catalog
 from edgedet.backends.base import Runner, Tensors
 from edgedet.backends.onnxruntime.session import import_onnxruntime
-from edgedet.backends.openvino.library import import_openvino
+from edgedet.backends.openvino.compiler import import_openvino
 from edgedet.bench.accuracy import detect_all, score_results
 from edgedet.checkpoint import Checkpoint
 from edgedet.data import roles

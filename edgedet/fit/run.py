@@ -103,6 +103,8 @@ def fit(
     }
     settings = _resumed(folder, asked) if resume else _new(folder, asked)
     starts = [locate(model).absolute_name for model in as_list(models)]
+    if starts and settings.chosen and settings.chosen.model not in starts:
+        raise EdgedetError(f"The fit in {folder} began with another --model: {settings.chosen.model}.")
     with (
         reserved(folder / _PLAN, folder / _PAGE, replace=resume),
         open_target(settings.device, settings.host) as target,

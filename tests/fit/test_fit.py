@@ -41,6 +41,7 @@ def test_on_a_board_it_resumes_without_timing_again_and_reports_a_miss(cli, boar
         assert cli(*start, "--out", "run").status != 0
     assert cli(*start, "--out", "run").refused("--resume")
     assert cli("fit", "--out", "run", "--resume", "--max-ms", 7).refused("another --max-ms")
+    assert cli("fit", "--out", "run", "--resume", "--model", "edgedet-s-voc").refused("another --model")
 
     plan = json.loads(Path("run/fit.json").read_text())
     write(Path("run/fit.json"), json.dumps({**plan, "max_ms": 0.01}))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edgedet.backends.base import Backend, Dialect, Runner
-from edgedet.backends.openvino import library
+from edgedet.backends.openvino import compiler
 from edgedet.backends.openvino.runner import OpenVinoRunner
 from edgedet.devices.target import Target
 from edgedet.errors import EdgedetError
@@ -24,16 +24,16 @@ class OpenVinoBackend(Backend):
         super().__init__(target)
         if platform.machine().lower() not in ("x86_64", "amd64"):
             raise EdgedetError("edgedet runs OpenVINO on x86-64 only. Use --backend onnxruntime.")
-        library.require_not_forked()
-        library.import_openvino()
+        compiler.require_not_forked()
+        compiler.import_openvino()
 
     def identity(self) -> object:
-        return library.import_openvino().__version__, library.instruction_sets()
+        return compiler.import_openvino().__version__, compiler.instruction_sets()
 
     def require_runs(self, engine: "OnnxGraph") -> None:
         from edgedet.backends.cpu_int8 import can_overflow
 
-        if engine.spec.precision == "int8" and can_overflow(engine.proto) and not library.int8_is_exact():
+        if engine.spec.precision == "int8" and can_overflow(engine.proto) and not compiler.int8_is_exact():
             raise EdgedetError(
                 f"This CPU has no VNNI, so {engine.source} would overflow in OpenVINO. Build it again on this machine, "
                 "or use --backend onnxruntime."
@@ -42,7 +42,7 @@ class OpenVinoBackend(Backend):
     def dialect(self) -> Dialect:
         from edgedet.backends.cpu_int8 import cpu_dialect
 
-        return cpu_dialect(seven_bits=not library.int8_is_exact())
+        return cpu_dialect(seven_bits=not compiler.int8_is_exact())
 
     def open(self, engine: "OnnxGraph") -> Runner:
         return OpenVinoRunner.of(engine)

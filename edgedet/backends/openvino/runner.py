@@ -13,7 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from edgedet.backends.base import Candidates, LayerTime, Runner, Tensors
-from edgedet.backends.openvino.library import compile_graph, export_compiled, import_compiled, import_openvino
+from edgedet.backends.openvino.compiler import compile_graph, export_compiled, import_compiled, import_openvino
 from edgedet.backends.selection import Selection
 from edgedet.checkpoint import read_tensors
 from edgedet.devices.cpu import usable_cores
