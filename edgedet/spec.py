@@ -99,6 +99,8 @@ class ModelSpec(StoredRecord):
     batch: PositiveInt = 1
     batchable: bool = False
     """Whether an imported graph gave the same boxes when it was rewritten for a batch."""
+    crops: tuple[tuple[PositiveInt, PositiveInt], ...] = ()
+    """Widths and heights, smallest first, to which an engine may crop an input that has only padding outside them."""
 
     @classmethod
     def from_format_1(cls, fields: dict[str, Any]) -> dict[str, Any]:

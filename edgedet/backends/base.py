@@ -80,6 +80,8 @@ class Runner(ABC):
     """The GPU's name; None on the CPU."""
     caps_candidates = True
     """Whether it gives at most the spec's number of candidates, however many objects an image holds."""
+    skips_padding = False
+    """Whether it uses the spec's `crops`."""
     streams = 1
     """How many calls it can run at once inside `parallel`."""
     in_parallel = 0

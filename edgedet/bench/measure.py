@@ -70,11 +70,12 @@ def benchmark(
     profile: bool = False,
     target: Target | None = None,
     load_cost: bool = True,
+    quiet: bool = False,
 ) -> Report:
     """Time each model as `Detector` would run it, or as `request` asks. `data` adds its accuracy.
 
     `target` is a device that is already connected, to use in place of the request's. Without `load_cost`, load time
-    and memory are not measured, which saves starting a process.
+    and memory are not measured, which saves starting a process. `quiet` leaves out the line that says what runs.
     """
     request, sources = as_request(request), list(map(locate, as_list(models)))
     require_number(runs, "runs", 1, _MOST_RUNS, whole=True)
@@ -98,7 +99,7 @@ def benchmark(
         target = target or stack.enter_context(open_target(device, request.host))
         opened = []
         for source in sources:
-            opened.append(open_model(source.name, request, backend, target))
+            opened.append(open_model(source.name, request, backend, target, quiet=quiet))
             stack.enter_context(closing(opened[-1].runner))
         if dataset and (reasons := [each.backend.out_of_process for each in opened if each.backend.out_of_process]):
             raise EdgedetError(f"--data needs a backend that runs in this process. {reasons[0]}")

@@ -43,6 +43,8 @@ def build_engine(
     say(f"Wrote {result.path}: {result.precision.upper()} for {result.device}{mark}")
     if result.check:
         say(f"Its graph against FP32: {result.check}.")
+    if result.skips_padding:
+        say("In OpenVINO it skips the padding around wide and tall pictures. The check above includes that.")
     if result.device != "cpu":
         say(f"On the GPU, against the ONNX file: {result.checked_on_gpu or 'not run, as there is no GPU here'}.")
     if result.layer_precisions:

@@ -51,8 +51,12 @@ def evaluate(
 
     edgedet eval edgedet-n-voc --data my-labels/ --report mistakes.html
     """
-    if bool(model) == bool(predictions) or (predictions and save_results):
-        raise EdgedetError("Give either MODEL or --predictions PATH. --save-results goes with MODEL.")
+    if bool(model) == bool(predictions):
+        raise EdgedetError("Give either MODEL or --predictions PATH.")
+    for_a_model = {"save-results": save_results, "fp32": fp32, "fp16": fp16, "int8": int8, "size": size, "tile": tile}
+    for flag, value in (for_a_model | {"device": device, "backend": backend}).items():
+        if predictions and value:
+            raise EdgedetError(f"--{flag} goes with MODEL, and does nothing with --predictions. Leave it out.")
     from edgedet.bench import accuracy
     from edgedet.data import result_files
     from edgedet.data.classes import scoring_classes

@@ -23,7 +23,7 @@ from edgedet.inference.comparison import Agreement
 from edgedet.inference.resize import graph_inputs
 from edgedet.inference.timing import network_timer, time_in_turns
 from edgedet.sources import locate
-from edgedet.spec import Precision
+from edgedet.spec import ModelSpec, Precision
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +45,7 @@ class BuildResult:
     speedup: float | None = None
     """Of INT8 over `speedup_over`, where both could be run."""
     speedup_over: Precision | None = None
+    skips_padding: bool = False
 
 
 def build_engine(
@@ -82,6 +83,7 @@ def build_engine(
             facts.checked_on_gpu,
             facts.layer_precisions,
             facts.gpu_fallback_layers,
+            skips_padding=isinstance(engine.spec, ModelSpec) and bool(engine.spec.crops),
         )
         if precision != "int8" or not (compare and backend.can_run):
             return result

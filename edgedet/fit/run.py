@@ -178,12 +178,8 @@ def _finishing_s(chosen: Candidate, images: int, backend: Backend, candidate_s: 
 
 def _timed(model: PathLike, request: BuildRequest, dataset: Dataset, backend: Backend, runs: int) -> Result:
     images = roles.with_images(dataset.samples)[0].require_image().parent
-    opening = logging.getLogger("edgedet.engines.opening")  # it would warn that each candidate is untrained
-    opening.disabled = True
-    try:
-        return benchmark(model, request, images=images, runs=runs, target=backend.target, load_cost=False).results[0]
-    finally:
-        opening.disabled = False
+    report = benchmark(model, request, images=images, runs=runs, target=backend.target, load_cost=False, quiet=True)
+    return report.results[0]
 
 
 def _train(settings: FitSettings, folder: Path, on_progress: OnProgress) -> Path:

@@ -24,7 +24,7 @@ def with_batch(model: GraphT, batch: int) -> GraphT:
     if not (isinstance(model, OnnxModel) and (model.spec.batchable or catalog.is_ours(model.spec))):
         raise EdgedetError(f"{model.source} comes from another tool, whose graph fixes its batch. Leave out --batch.")
     if model.spec.batchable:
-        return model.with_proto(rebatched(model.proto, batch), batch=batch)
+        return model.with_proto(rebatched(model.proto, batch), batch=batch, crops=())
     proto = model.copy()
     values = structure.constants(proto.graph)
     # An exported graph states its batch size only at its ends, and in Resize.

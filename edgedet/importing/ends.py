@@ -45,10 +45,10 @@ def with_image_input_only(proto: ModelProto, source: str) -> ModelProto:
     (image,) = images
     order = [0, 1, 2, 3] if dims_of(image)[1] == 3 else [0, 2, 3, 1]
     shape = [dims_of(image)[order.index(axis)] for axis in range(4)]
-    front = [
-        make_node("Transpose", [_PLANES], f"{_PLANES}.turned", perm=order),
-        make_node("Cast", [f"{_PLANES}.turned"], image.name, to=image.type.tensor_type.elem_type),
-    ]
+    front = [make_node("Cast", [_PLANES], image.name, to=image.type.tensor_type.elem_type)]
+    if order != sorted(order):
+        front[0].input[0] = f"{_PLANES}.turned"
+        front.insert(0, make_node("Transpose", [_PLANES], f"{_PLANES}.turned", perm=order))
     single = _with_ends(proto, [_declare(_PLANES, TensorProto.FLOAT, shape)], front, [], proto.graph.output)
     for each in others:
         filled = np.broadcast_to(_value_of(each.name, shape[3], shape[2]), dims_of(each))

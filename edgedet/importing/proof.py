@@ -10,7 +10,7 @@ from edgedet import boxes
 from edgedet.backends.base import Candidates
 from edgedet.detections import Detections
 from edgedet.inference.nms import suppress
-from edgedet.inference.resize import PADDING_GREY
+from edgedet.letterbox import PADDING_GREY
 from edgedet.spec import ModelSpec
 
 SURE_SCORE = 0.3

@@ -9,7 +9,7 @@ import numpy as np
 from edgedet.backends.base import Candidates
 from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
-from edgedet.inference.resize import placement
+from edgedet.letterbox import placement
 from edgedet.spec import ModelSpec
 
 

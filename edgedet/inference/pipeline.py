@@ -1,6 +1,7 @@
 """Resize, network and NMS. Every frame that edgedet runs goes through this."""
 
 import logging
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +18,8 @@ from edgedet.data.images import ImageLike, read_reduced
 from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
 from edgedet.inference.nms import suppress
-from edgedet.inference.resize import placement, resize_all
+from edgedet.inference.resize import resize_all
+from edgedet.letterbox import placement
 from edgedet.spec import ModelSpec
 
 log = logging.getLogger(__name__)
@@ -42,6 +44,7 @@ class Pipeline:
             )
         self.runner, self.spec, self.input_wh = runner, runner.spec, runner.spec.input_wh
         self._watch_for_crowds = runner.caps_candidates and self.spec.trained
+        self._of_thread = threading.local()
 
     def fit_wh(self, image_wh: ImageSize) -> ImageSize:
         """The size that an image is scaled to, without any padding."""
@@ -73,7 +76,9 @@ class Pipeline:
     def candidates(
         self, images: Sequence[np.ndarray], sizes: Sequence[ImageSize], score: float, laps: list[float] | None = None
     ) -> list[Candidates]:
-        pixels = resize_all(images, self.spec, sizes)
+        if not hasattr(self._of_thread, "pixels"):  # each thread prepares its frames in one buffer
+            self._of_thread.pixels = np.empty(self.spec.inputs[0].shape, np.uint8)
+        pixels = resize_all(images, self.spec, sizes, self._of_thread.pixels)
         resized = time.perf_counter()
         outputs = self.runner.run_batch(pixels, score)
         if laps is not None:

@@ -9,9 +9,8 @@ from PIL import Image
 
 from edgedet.backends.base import Tensors
 from edgedet.data.images import read_reduced
+from edgedet.letterbox import PADDING_GREY, placement
 from edgedet.spec import INPUT, GraphInput, ModelSpec, Spec
-
-PADDING_GREY = 114
 
 
 def resize(bgr: np.ndarray, spec: ModelSpec) -> np.ndarray:
@@ -20,10 +19,13 @@ def resize(bgr: np.ndarray, spec: ModelSpec) -> np.ndarray:
 
 
 def resize_all(
-    images: Sequence[np.ndarray], spec: ModelSpec, sizes: Sequence[tuple[int, int]] | None = None
+    images: Sequence[np.ndarray],
+    spec: ModelSpec,
+    sizes: Sequence[tuple[int, int]] | None = None,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
     """A batch, as the graph takes it. `sizes` gives the true widths and heights of images that were already shrunk."""
-    pixels = np.empty((len(images), spec.input_wh[1], spec.input_wh[0], 3), np.uint8)
+    pixels = np.empty((len(images), *spec.inputs[0].shape[1:]), np.uint8) if out is None else out[: len(images)]
     for place, (bgr, row) in enumerate(zip(images, pixels, strict=True)):
         image_wh = sizes[place] if sizes else (bgr.shape[1], bgr.shape[0])
         left, top, width, height = placement(spec.resize, spec.input_wh, image_wh)
@@ -34,17 +36,6 @@ def resize_all(
         else:
             cv2.resize(bgr, (width, height), row[top : top + height, left : left + width])
     return pixels
-
-
-def placement(rule: str, input_wh: tuple[int, int], image_wh: tuple[int, int]) -> tuple[int, int, int, int]:
-    """The left, top, width and height of an image inside the input."""
-    if not rule.startswith("letterbox"):
-        return 0, 0, *input_wh
-    scale = min(input_wh[0] / image_wh[0], input_wh[1] / image_wh[1])
-    width, height = (max(1, round(side * scale)) for side in image_wh)
-    if rule == "letterbox-corner":
-        return 0, 0, width, height
-    return (input_wh[0] - width) // 2, (input_wh[1] - height) // 2, width, height
 
 
 def read_frames(images: Iterable[Path], spec: ModelSpec) -> Iterator[np.ndarray]:

@@ -12,7 +12,7 @@ import numpy as np
 from edgedet import boxes
 from edgedet.backends.base import Candidates
 from edgedet.inference.pipeline import ImageSize, Pipeline
-from edgedet.inference.resize import placement
+from edgedet.letterbox import placement
 
 _OVERLAP = 0.2
 _LEAST_EXCESS = 1.25  # a picture that is no more than this many times the input's size is not cut

@@ -23,13 +23,16 @@ class Calibration:
     """Of each channel of each tensor."""
     in_float: tuple[str, ...] = ()
     """The outputs of the layers that INT8 would harm most."""
+    crops: tuple[tuple[int, int], ...] = ()
+    """See `ModelSpec.crops`."""
 
     def plan(self, model: OnnxModel, dialect: Dialect, layers: Sequence[Layer] | None = None) -> QuantisationPlan:
         """Quantise these layers, or by default all that the dialect takes and that are not kept in float."""
         layers = [each for each in layers or layers_for(model, dialect) if each.output not in self.in_float]
         rounded = round_weights(model, layers, self.means, dialect.largest_weight)
         ranges = share_ranges(layers, self.ranges)
-        return QuantisationPlan(rounded, layers, ranges, dialect.lower(rounded, layers, ranges))
+        graph = dialect.lower(rounded, layers, ranges)
+        return QuantisationPlan(rounded, layers, ranges, graph.with_proto(graph.proto, crops=self.crops))
 
 
 def layers_for(model: OnnxModel, dialect: Dialect) -> list[Layer]:

@@ -2,17 +2,23 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+
+import numpy as np
 
 from edgedet import boxes
 from edgedet.arguments import OnProgress, no_progress
 from edgedet.backends.base import Dialect
 from edgedet.backends.registry import fastest_cpu_runner, reference_runner
+from edgedet.data.images import read_size
 from edgedet.errors import CheckFailedError
+from edgedet.graph.cropping import cropped
 from edgedet.graph.int8_layers import tensors_of
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.inference.comparison import Agreement, require_like_fp32
 from edgedet.inference.resize import read_frames
+from edgedet.letterbox import placement, usual_crops
 from edgedet.quantise.accuracy_check import AccuracyCheck, Int8Check
 from edgedet.quantise.calibration import Calibration, layers_for
 from edgedet.quantise.calibration_set import CalibrationSet
@@ -61,6 +67,17 @@ def quantise(
             return  # more tries would mostly find a lucky one, and make it slower
         yield from ((best, *each) for each in _with_more_in_float(model, options[best], dialect, images, on_progress))
 
+    def finished(calibration: Calibration, check: Int8Check) -> tuple[Calibration, Int8Check]:
+        """Let the engine skip the padding around a picture, if that leaves the verdict as good as it is."""
+        if not (dialect.for_cpu and (crops := _possible_crops(model, images))):
+            return calibration, check
+        on_progress(None, "Checking whether the padding can be skipped")
+        cropping = replace(calibration, crops=crops)
+        runner = fastest_cpu_runner(cropping.plan(model, dialect).graph)
+        if runner.skips_padding and (again := measure(runner)).verdict in ("met", check.verdict):
+            return cropping, again.replace(range_rule=check.range_rule, kept_in_float=check.kept_in_float)
+        return calibration, check
+
     for rule, calibration, in_float in tries():
         on_progress(None, f"Checking on {len(images.check)} other images, with {len(in_float)} more layers in float")
         graph = calibration.plan(model, dialect).graph
@@ -69,14 +86,14 @@ def quantise(
         if check.verdict == "unmeasured" and max_drop is not None:
             raise CheckFailedError(f"--max-drop cannot be checked: {check}", "Give --calib more images.")
         if check.verdict in ("met", "unmeasured"):
-            return calibration, check
+            return finished(calibration, check)
         if check.verdict == "within noise":
             within_noise.append((calibration, check))
     closest = min(within_noise, key=lambda each: each[1].drop or 0, default=(calibration, check))
     if not within_noise or max_drop is not None:
         raise CheckFailedError(f"{model.source} cannot keep its accuracy in INT8: {closest[1]}", _ADVICE)
     log.warning("The drop is over the budget, but by less than these images can tell. More of them would settle it.")
-    return closest
+    return finished(*closest)
 
 
 def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dict[str, Calibration]:
@@ -91,6 +108,17 @@ def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dic
     exact = {name: (0.0, 255.0) for name in pixels if channels[name].low.min() >= 0 and channels[name].high.max() > 8}
     means = {name: each.mean for name, each in channels.items()}
     return {rule: Calibration(ranges | exact, means) for rule, ranges in rules.items()}
+
+
+def _possible_crops(model: OnnxModel, images: CalibrationSet) -> tuple[tuple[int, int], ...]:
+    """The smaller inputs that the graph can take. None, unless most of the check images would put them to the test."""
+    spec, crops = model.spec, []
+    for size_wh in usual_crops(spec.resize, spec.input_wh):
+        with suppress(ValueError):
+            crops.append(cropped(model, size_wh).spec.input_wh)
+    filled = (placement(spec.resize, spec.input_wh, read_size(path))[2:] for path in images.check)
+    tested = crops and np.mean([np.less_equal(size_wh, crops).all(axis=1).any() for size_wh in filled]) >= 0.5
+    return tuple(crops) if tested else ()
 
 
 def _with_more_in_float(

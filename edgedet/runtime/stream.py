@@ -31,6 +31,7 @@ Shapes = ShapeLike | Iterable[ShapeLike] | None
 DEFAULT_RETRY = 5
 _FEWEST_FOR_PARALLEL = 48  # images. For fewer, compiling the model for throughput costs more than it saves.
 _MOST_DECODERS = 8
+_THREADS_PER_CALL = 2  # so that a frame is always waiting when the network finishes one
 
 
 class _Detected(NamedTuple):
@@ -133,8 +134,9 @@ class _Run:
             return
         is_long = has_videos or len(sources) >= _FEWEST_FOR_PARALLEL
         with self._detector.parallel() if is_long else nullcontext(1) as calls:
-            workers = min(calls, len(sources)) if has_streams else max(calls, min(usable_cores(), _MOST_DECODERS))
-            most_pending = workers if has_streams else 3 * workers  # a live frame must not grow old in a queue
+            for_files = max(_THREADS_PER_CALL * calls, min(usable_cores(), _MOST_DECODERS))
+            workers = min(calls, len(sources)) if has_streams else for_files
+            most_pending = workers if has_streams else 2 * workers  # a live frame must not grow old in a queue
             yield self._detect(reader.take(wait=True))  # alone, as a runtime sets itself up in its first call
             with ThreadPoolExecutor(workers) as pool:
                 pending = deque[Future[list[_Outcome]]]()

@@ -158,3 +158,16 @@ def write_graph(kind, path, metadata=ULTRALYTICS, opset=17, batch=1, **settings)
     onnx.helper.set_model_props(proto, metadata)
     onnx.save(proto, path)
     return network
+
+
+class Attending(Yolov8):
+    """As YOLO11, with attention between the cells of one map."""
+
+    def __init__(self):
+        super().__init__()
+        self.body.stages[1].register_forward_hook(self.attend)
+
+    @staticmethod
+    def attend(_, __, features):
+        rows = features.view(1, 2, 8, -1)
+        return features + (rows @ (rows.transpose(2, 3) @ rows).softmax(-1)).view(features.shape)

@@ -106,3 +106,8 @@ def test_voc_rules_on_a_case_small_enough_to_follow(cli, tmp_path):
     result = cli("eval", "--predictions", "results", "--data", "labels", "--metric", "voc", "--json").json
     assert result["per_class"] == near({"Cat": 0.5 * 1 + 0.5 * 2 / 4, "dog": 0})
     assert result["recall_top64"] == near(2 / 3)
+
+
+@pytest.mark.parametrize("flags", [["--fp32"], ["--tile"], ["--size", "64"], ["--device", "cpu"]])
+def test_a_flag_for_a_model_is_refused_with_a_result_file(cli, squares, flags):
+    assert cli("eval", "--predictions", "r.json", "--data", squares, *flags).refused(flags[0], "goes with MODEL")

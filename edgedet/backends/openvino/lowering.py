@@ -4,8 +4,9 @@ import onnx
 
 from edgedet.backends.openvino.byte_copies import copy_as_uint8
 from edgedet.backends.openvino.first_layers import speed_up_first_layers
-from edgedet.backends.openvino.splits import remove_rejoined_splits
+from edgedet.backends.openvino.splits import remove_rejoined_splits, remove_slices_of_joins
 from edgedet.backends.selection import Selection, split_off_selection
+from edgedet.graph.cropping import cropped
 from edgedet.graph.onnx_file import OnnxGraph, OnnxModel
 
 
@@ -14,5 +15,10 @@ def lower(model: OnnxGraph) -> tuple[onnx.ModelProto, Selection | None]:
     if not isinstance(model, OnnxModel):
         return model.proto, None
     proto, selection = split_off_selection(model)
-    proto = speed_up_first_layers(proto)
+    proto = speed_up_first_layers(proto if model.decoding.anchors else remove_slices_of_joins(proto))
     return remove_rejoined_splits(copy_as_uint8(proto)) if model.spec.precision == "int8" else proto, selection
+
+
+def lower_crop(model: OnnxGraph, size_wh: tuple[int, int]) -> onnx.ModelProto:
+    assert isinstance(model, OnnxModel)
+    return lower(cropped(model, size_wh))[0]

@@ -2,55 +2,63 @@
 
 import json
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
 
 from edgedet.backends.base import Candidates, LayerTime, Runner, Tensors
-from edgedet.backends.openvino.compiler import compile_graph, export_compiled, import_compiled, import_openvino
+from edgedet.backends.openvino.compiled import CompiledGraph, stream_count
+from edgedet.backends.openvino.compiler import compile_graph, import_openvino
 from edgedet.backends.selection import Selection
 from edgedet.checkpoint import read_tensors
-from edgedet.devices.cpu import usable_cores
 from edgedet.errors import EdgedetError
+from edgedet.letterbox import without_padding
 from edgedet.spec import ModelSpec, Spec
 
 if TYPE_CHECKING:
     from edgedet.graph.onnx_file import OnnxGraph
 
-_PRECISIONS = {"u8": "int8", "i8": "int8", "f32": "fp32"}
-_MOST_STREAMS = 16
-
 
 class OpenVinoRunner(Runner):
     name = "openvino"
     caps_candidates = False
+    skips_padding = True
 
-    def __init__(self, compiled: Any, spec: Spec, outputs: list[str], selection: Selection | None) -> None:
-        self.spec, self._compiled, self._outputs, self._selection = spec, compiled, outputs, selection
+    def __init__(
+        self, graphs: list[CompiledGraph], spec: Spec, outputs: list[str], selection: Selection | None
+    ) -> None:
+        """The first of `graphs` takes the whole input. One follows for each of the spec's `crops`."""
+        self.spec, self._outputs, self._selection = spec, outputs, selection
+        self._graphs = dict(zip((spec.input_wh, *(selection.spec.crops if selection else ())), graphs, strict=True))
         self.version = import_openvino().__version__.partition("-")[0]
-        self.streams = min(usable_cores(), _MOST_STREAMS)
-        self._for_latency = _requests(compiled, 1)
+        self.streams = stream_count()
+        if len(graphs) == 1:  # otherwise the first frame shows which one is needed
+            graphs[0].load(in_parallel=False)
 
     @classmethod
     def of(cls, model: "OnnxGraph") -> "OpenVinoRunner":
-        from edgedet.backends.openvino.lowering import lower
+        from edgedet.backends.openvino.lowering import lower, lower_crop
+
+        def compile_crop(size_wh: tuple[int, int]) -> Any:
+            return compile_graph(lower_crop(model, size_wh), model.source)
 
         proto, selection = lower(model)
-        return cls(
-            compile_graph(proto, model.source), model.spec, [each.name for each in proto.graph.output], selection
-        )
+        graphs = [CompiledGraph(partial(compile_graph, proto, model.source))]
+        graphs += [CompiledGraph(partial(compile_crop, each)) for each in (selection.spec.crops if selection else ())]
+        return cls(graphs, model.spec, [each.name for each in proto.graph.output], selection)
 
     def to_bytes(self) -> bytes:
         """The compiled detector, which only this OpenVINO on this kind of CPU can read."""
         selection = self._selection
         assert selection
-        arrays = {"compiled": np.frombuffer(self._exported, np.uint8)}
+        first, *others = self._graphs.values()
+        with ThreadPoolExecutor(self.streams) as pool:  # OpenVINO compiles on one core, and sets itself up alone
+            exported = [first.exported(), *pool.map(CompiledGraph.exported, others)]
+        arrays = {_key(wh): np.frombuffer(each, np.uint8) for wh, each in zip(self._graphs, exported, strict=True)}
         arrays |= {} if selection.anchors is None else {"anchors": selection.anchors}
         facts = [self._outputs, selection.takes_logits, selection.transposed, _checksum(arrays)]
         return safetensors.numpy.save(arrays, {"spec": self.spec.model_dump_json(), "facts": json.dumps(facts)})
@@ -61,67 +69,29 @@ class OpenVinoRunner(Runner):
         spec, (outputs, *reading, checksum) = ModelSpec.from_json(metadata["spec"], path), json.loads(metadata["facts"])
         if checksum != _checksum(arrays):
             raise EdgedetError(f"{path} is damaged.")
-        selection = Selection(spec, arrays.get("anchors"), *reading)
-        exported = arrays["compiled"].tobytes()
-        runner = cls(import_compiled(exported), spec, outputs, selection)
-        runner._exported = exported  # a model that was imported does not export itself correctly
-        return runner
-
-    @cached_property
-    def _exported(self) -> bytes:
-        return export_compiled(self._compiled)
-
-    @cached_property
-    def _for_throughput(self) -> SimpleQueue:
-        if self.streams == 1:
-            return self._for_latency
-        settings = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(self.streams)}
-        return _requests(import_compiled(self._exported, **settings), self.streams)
-
-    @contextmanager
-    def _idle_request(self) -> Iterator[Any]:
-        idle = self._for_throughput if self.in_parallel else self._for_latency
-        request = idle.get()
-        try:
-            yield request
-        finally:
-            idle.put(request)
+        graphs = [CompiledGraph(arrays[_key(size_wh)].tobytes()) for size_wh in (spec.input_wh, *spec.crops)]
+        return cls(graphs, spec, outputs, Selection(spec, arrays.get("anchors"), *reading))
 
     def execute(self, inputs: Tensors) -> Tensors:
-        with self._idle_request() as request:
+        with self._graphs[self.spec.input_wh].idle_request(in_parallel=self.in_parallel > 0) as request:
             return dict(zip(self._outputs, request.infer(inputs, share_inputs=True).to_tuple(), strict=True))
 
     def candidates(self, pixels: np.ndarray, min_score: float) -> list[Candidates]:
-        assert self._selection
-        with self._idle_request() as request:
+        selection = self._selection
+        assert selection
+        pixels, corner = without_padding(pixels, selection.spec.resize, selection.spec.crops)
+        with self._graphs[pixels.shape[2], pixels.shape[1]].idle_request(in_parallel=self.in_parallel > 0) as request:
             outputs = request.infer(pixels, share_inputs=True, share_outputs=True).to_tuple()
-            return [self._selection([each[image] for each in outputs], min_score) for image in range(len(pixels))]
+            found = [selection([each[image] for each in outputs], min_score) for image in range(len(pixels))]
+        shift = np.array(corner * 2, np.float32)
+        return [each._replace(xyxy=each.xyxy + shift) for each in found] if any(corner) else found
 
     def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
-        compiled = import_compiled(self._exported, PERF_COUNT="YES")
-        request = compiled.create_infer_request()
-        for _ in range(runs):
-            request.infer(inputs)
-        facts = {
-            node.get_friendly_name(): node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops()
-        }
-        return [
-            LayerTime(
-                name=layer.node_name,
-                made_of=facts[layer.node_name]["originalLayersNames"].astype(str),
-                precision=_PRECISIONS.get(facts[layer.node_name]["runtimePrecision"].astype(str), "other"),
-                ms=layer.real_time.total_seconds() * 1000,  # its mean over the runs
-            )
-            for layer in request.profiling_info
-            if layer.node_name in facts
-        ]
+        return self._graphs[self.spec.input_wh].profile(inputs, runs)
 
 
-def _requests(compiled: Any, count: int) -> SimpleQueue:
-    idle = SimpleQueue[Any]()
-    for _ in range(count):
-        idle.put(compiled.create_infer_request())
-    return idle
+def _key(size_wh: tuple[int, int]) -> str:
+    return "compiled.{}x{}".format(*size_wh)
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> list[int]:

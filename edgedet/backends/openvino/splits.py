@@ -1,4 +1,6 @@
-"""YOLO's blocks split a map and later join both halves again. With channels last, each is a copy pixel by pixel."""
+"""Removes the copies that YOLO makes by splitting a tensor and joining it again, or the reverse."""
+
+from itertools import pairwise
 
 import numpy as np
 from onnx import ModelProto, NodeProto
@@ -33,4 +35,27 @@ def remove_rejoined_splits(proto: ModelProto) -> ModelProto:
             }
             values |= limits
             nodes.append(make_node("Slice", [node.input[0], *limits], name))
+    return structure.rebuilt(proto, nodes, values)
+
+
+def remove_slices_of_joins(proto: ModelProto) -> ModelProto:
+    """A Slice that lies within one input of a Concat reads that input, so the joined tensor need not be made."""
+    values, shapes, nodes = structure.constants(proto.graph), structure.shapes(proto), []
+    makers = {node.output[0]: node for node in proto.graph.node}
+    for node in proto.graph.node:
+        nodes.append(node)
+        if node.op_type != "Slice" or len(node.input) != 4 or not all(name in values for name in node.input[1:]):
+            continue
+        join = makers.get(node.input[0], node)
+        while join.op_type in ("Identity", "Reshape") and shapes[join.input[0]] == shapes[join.output[0]]:
+            join = makers.get(join.input[0], node)
+        first, end, axes = (values[name] for name in node.input[1:])
+        if join.op_type != "Concat" or axes.tolist() != [attribute(join, "axis")] or min(*first, *end) < 0:
+            continue
+        edges = np.cumsum([0, *(shapes[name][axes[0]] for name in join.input)])
+        for name, (start, stop) in zip(join.input, pairwise(edges), strict=True):
+            if start <= first[0] < end[0] <= stop:
+                limits = {f"{node.output[0]}.first": first - start, f"{node.output[0]}.end": end - start}
+                values |= limits
+                nodes[-1] = make_node("Slice", [name, *limits, node.input[3]], node.output[0])
     return structure.rebuilt(proto, nodes, values)
