@@ -40,6 +40,8 @@ class Listing:
     options: dict[str, list[str]] = field(default_factory=dict)
     megabytes: float | None = None
     million_macs: int | None = None
+    frame_ms: float | None = None
+    """As docs/benchmarking.md measured it."""
     score: float | None = None
     metric: str | None = None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 PADDING_GREY = 114
-_USUAL_SHAPES_WH = ((16, 9), (3, 2), (4, 3), (3, 4))
+_USUAL_SHAPES_WH = ((16, 9), (3, 2), (4, 3), (3, 4), (2, 3))
 _SIDE_STEP = 32
 
 Size = tuple[int, int]

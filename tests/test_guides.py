@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from edgedet import catalog
 from edgedet.cli.app import COMMANDS
 from edgedet.errors import has_extra
 from tests.importing.graphs import Yolov8, write_graph
@@ -89,3 +90,15 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize(
+    "listing", [each for each in catalog.list_models() if each.trained], ids=lambda each: each.name
+)
+def test_the_listing_and_the_pages_give_the_same_figures(listing):
+    def row(page):
+        return next(line for line in (ROOT / page).read_text().splitlines() if line.startswith(f"| [`{listing.name}`]"))
+
+    time, score = f" {listing.frame_ms} ms ", f"{listing.score:.3f}"
+    assert time in row("docs/benchmarking.md") and time in row("README.md") and score in row("README.md")
+    assert f"**{score}**" in (ROOT / "models" / "weights" / f"{listing.name}.md").read_text()

@@ -42,12 +42,12 @@ class TorchRunner(Runner):
     name = "pytorch"
     caps_candidates = False
 
-    def __init__(self, network: "Network") -> None:
+    def __init__(self, network: "Network", batch: int = 1) -> None:
         import torch
 
         from edgedet.nets.deployed import Deployed
 
-        self.spec, self.version, self._torch = network.spec, str(torch.__version__), torch
+        self.spec, self.version, self._torch = network.spec.replace(batch=batch), str(torch.__version__), torch
         self._network, self._deployed = network, Deployed(network).eval()
         self._device, self._selection = network.anchors.device, Selection(network.spec, network.anchors.cpu().numpy())
         self.gpu = torch.cuda.get_device_name(self._device) if self._device.type == "cuda" else None
@@ -55,6 +55,9 @@ class TorchRunner(Runner):
 
     def execute(self, inputs: Tensors) -> Tensors:
         return dict(zip(OUTPUTS, self._run(inputs[INPUT], whole=True), strict=True))
+
+    def run_batch(self, pixels: np.ndarray, min_score: float = 0) -> list[Candidates]:
+        return self.candidates(pixels, min_score)  # a short batch needs no padding
 
     def candidates(self, pixels: np.ndarray, min_score: float) -> list[Candidates]:
         outputs = zip(*self._run(pixels, whole=False), strict=True)

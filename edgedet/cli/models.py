@@ -15,14 +15,14 @@ def models(as_json: options.Json = False) -> None:
         return
     say("Trained weights, ready to use or to train further:")
     print_table(
-        ["Model", "Classes", "Input", "File", "Multiply-Adds", "Accuracy"],
+        ["Model", "Classes", "Input", "File", "Frame", "Accuracy"],
         [
             [
                 each.name,
                 str(each.classes),
                 "{}x{}".format(*each.input_wh),
                 f"{each.megabytes:.1f} MB",
-                f"{each.million_macs:,} M",
+                f"{each.frame_ms} ms",
                 f"{each.score:.3f} {each.metric}",
             ]
             for each in listed
@@ -32,7 +32,7 @@ def models(as_json: options.Json = False) -> None:
     for each in listed:
         if each.trained:
             say(f"  {each.name}: {each.summary}")
-    say("\nFewer Multiply-Adds run faster. To time a model here: edgedet bench MODEL")
+    say("\nThe times are for two CPU cores. To time a model here: edgedet bench MODEL")
     say("\nArchitectures, to train or to time:")
     rows = [[each.name, "{}x{}".format(*each.input_wh), each.summary] for each in listed if not each.trained]
     print_table(["Model", "Input", "What it is"], rows, text_columns=3)

@@ -102,7 +102,7 @@ def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dic
     channels = measure_channels(model, tensors_of(layers), read_frames(images.calibrate, model.spec))
     rules = {"extremes": {name: each.extremes for name, each in channels.items()}}
     if model.spec.trained:
-        rules = candidate_ranges(model, rules["extremes"], read_frames(images.calibrate, model.spec), dialect.levels)
+        rules = candidate_ranges(model, rules["extremes"], images.calibrate, dialect.levels)
     # Pixels are already 8 bits.
     pixels = [name for layer in layers if layer.reads_pixels for name in layer.inputs]
     exact = {name: (0.0, 255.0) for name in pixels if channels[name].low.min() >= 0 and channels[name].high.max() > 8}

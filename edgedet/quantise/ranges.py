@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,10 +12,11 @@ from edgedet.errors import EdgedetError
 from edgedet.graph import structure
 from edgedet.graph.int8_layers import Ranges
 from edgedet.graph.onnx_file import OnnxModel
+from edgedet.inference.resize import read_frames
 from edgedet.spec import INPUT
 
 _BINS = 2048
-_VALUES_PER_IMAGE = 30_000
+_VALUES_PER_IMAGE, _VALUES_IN_ALL = 30_000, 1_500_000
 _REDUCTIONS = ("ReduceMin", "ReduceMax", "ReduceMean")
 _TAIL = 1e-5
 
@@ -50,19 +52,17 @@ def measure_channels(model: OnnxModel, tensors: Sequence[str], frames: Iterable[
     return dict(zip(tensors, map(Channels, *columns), strict=True))
 
 
-def candidate_ranges(
-    model: OnnxModel, extremes: Ranges, frames: Iterable[np.ndarray], levels: int
-) -> dict[str, Ranges]:
+def candidate_ranges(model: OnnxModel, extremes: Ranges, images: Sequence[Path], levels: int) -> dict[str, Ranges]:
     """Each tensor's range by several rules, from a histogram of a sample of its values."""
     shapes, rng = structure.shapes(model.proto), np.random.default_rng(0)
-    nodes, places = [], {}
+    nodes, places, per_image = [], {}, min(_VALUES_PER_IMAGE, _VALUES_IN_ALL // len(images))
     for name in extremes:
         size = int(np.prod(shapes[name]))
-        places[f"{name}.places"] = np.sort(rng.integers(size, size=min(size, _VALUES_PER_IMAGE)))
+        places[f"{name}.places"] = np.sort(rng.integers(size, size=min(size, per_image)))
         nodes.append(structure.make_node("Flatten", [name], f"{name}.flat", axis=0))
         nodes.append(structure.make_node("Gather", [f"{name}.flat", f"{name}.places"], f"{name}.sample", axis=1))
     counts = {name: np.zeros(_BINS) for name in extremes}
-    for samples in _run(model, nodes, places, frames):
+    for samples in _run(model, nodes, places, read_frames(images, model.spec)):
         for (name, (low, high)), values in zip(extremes.items(), samples, strict=True):
             bins = ((values[values != 0] - low) * (_BINS / (high - low))).astype(np.intp)  # zero is always exact
             counts[name] += np.bincount(bins.clip(0, _BINS - 1), minlength=_BINS)

@@ -30,6 +30,7 @@ _VALIDATE_AT = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0)
 _SAVE_EVERY_S = 120
 _MOST_VALIDATION_IMAGES, _VALIDATION_IMAGES_PER_MINUTE, _LEAST_VALIDATION_IMAGES = 2000, 25, 50
 _TIMED_IMAGES = 10
+_TRAINED_PER_VALIDATED = 3
 _ONE_VALIDATION, _ALL_VALIDATIONS = 0.04, 0.15
 """The most that they may take of a budget in minutes."""
 
@@ -109,9 +110,12 @@ class Loop:
 
     @property
     def _can_validate(self) -> bool:
-        """Whether the validations so far leave time for one more before the last. On a busy machine they may not."""
-        minutes = self.settings.minutes
-        return not minutes or self._all_validations_s + 2 * self._validation_s <= _ALL_VALIDATIONS * minutes * 60
+        """Whether one more validation before the last would leave nearly all of the budget to training."""
+        if minutes := self.settings.minutes:  # on a busy machine it may not
+            return self._all_validations_s + 2 * self._validation_s <= _ALL_VALIDATIONS * minutes * 60
+        # Counted in images, so that the clock cannot change which weights are kept.
+        steps = self.trainer.steps - (self.state.log[-1]["step"] if self.state.log else 0)
+        return steps * self._images_per_step >= _TRAINED_PER_VALIDATED * self.settings.validation_images
 
     def _progress(self, step: int) -> float:
         settings = self.settings

@@ -10,14 +10,18 @@ from edgedet.metrics.scoring import NothingToScoreError, score
 from edgedet.nets.network import Network
 from edgedet.train.batches import read_reduced_or_warn
 
+_BATCH = 8
+
 
 def validate(network: Network, samples: Sequence[Sample]) -> dict[str, float]:
     """Give the mAP at IoU 0.5, and over 0.5 to 0.95, just as `eval` does."""
-    pipeline, spec = Pipeline(TorchRunner(network)), network.spec
-    found = [
-        pipeline.detect([image[0]], [image[1]], EVAL_SCORE)[0] if image else Detections.empty(spec.classes)
-        for image in (read_reduced_or_warn(sample, spec.input_wh) for sample in samples)
-    ]
+    pipeline, spec, found = Pipeline(TorchRunner(network, _BATCH)), network.spec, []
+    for first in range(0, len(samples), _BATCH):
+        read = [read_reduced_or_warn(sample, spec.input_wh) for sample in samples[first : first + _BATCH]]
+        whole = list(filter(None, read))
+        images, sizes = [each.bgr for each in whole], [each.size_wh for each in whole]
+        results = iter(pipeline.detect(images, sizes, EVAL_SCORE) if whole else ())
+        found += [next(results) if each else Detections.empty(spec.classes) for each in read]
     try:
         scores = score(samples, found, detectable=spec.classes)
     except NothingToScoreError:

@@ -68,7 +68,7 @@ def test_calibrations_memory_does_not_grow_with_the_images(model):
         candidate_ranges(
             model,
             {name: each.extremes for name, each in channels.items()},
-            read_frames(PHOTO_PATHS * count, model.spec),
+            PHOTO_PATHS * count,
             255,
         )
         _, most = tracemalloc.get_traced_memory()

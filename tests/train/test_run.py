@@ -299,7 +299,7 @@ def test_a_run_of_format_1_resumes(quick, tmp_path):
     state["learner"], _ = state.pop("trainer"), state.pop("starting_scores")
     write(tmp_path / "run/resume.safetensors", safetensors.numpy.save(arrays, {"edgedet_run": json.dumps(state)}))
     quick("run", resume=True, epochs=2)
-    assert [row["step"] for row in csv.DictReader((tmp_path / "run/metrics.csv").open())] == ["1", "2", "3", "4"]
+    assert [row["step"] for row in csv.DictReader((tmp_path / "run/metrics.csv").open())] == ["2", "4"]
 
 
 def test_a_run_that_could_not_save_can_start_again(quick, tmp_path, monkeypatch):
@@ -348,3 +348,9 @@ def test_the_label_layout_is_asked_for_and_remembered(cli, small_checkpoint, tmp
     assert cli(*command).refused("--label-layout")
     assert cli(*command, "--label-layout=corners").out.endswith("--data set --label-layout corners\n")
     assert cli("train", "--resume", "--out", "run", "--json").json["classes"] == ["red"]
+
+
+@pytest.mark.parametrize(("epochs", "steps"), [(1, ["2"]), (6, ["4", "8", "11", "12"])])
+def test_a_short_run_is_not_mostly_validation(quick, tmp_path, epochs, steps):
+    quick("run", epochs=epochs)
+    assert [row["step"] for row in csv.DictReader((tmp_path / "run/metrics.csv").open())] == steps
