@@ -65,17 +65,23 @@ class Loop:
         trainer, hardware = self.trainer, self.trainer.hardware
         recipe = self.settings.recipe
         features = self.folder.teacher_features if recipe.teacher else None
+        (progress,) = hardware.largest(self._progress(trainer.steps))
+
+        def keys() -> Iterator[tuple[int, float]]:
+            # Progress sets the pictures' size, which all processes must share. Their own clocks differ.
+            for step in itertools.count(trainer.steps):
+                yield (
+                    step * hardware.processes + hardware.rank,
+                    progress if self.settings.minutes else self._progress(step),
+                )
+
         batches = DataLoader(
             Batches(training, self.settings.spec, recipe, features, self.settings.crop_wh),
             batch_size=None,
-            sampler=(
-                (step * hardware.processes + hardware.rank, self._progress(step))
-                for step in itertools.count(trainer.steps)
-            ),
+            sampler=keys(),
             num_workers=hardware.loader_workers,
             pin_memory=hardware.device.type == "cuda",
         )
-        (progress,) = hardware.largest(self._progress(trainer.steps))
         recent: list[dict[str, float]] = []
         if progress >= 1 and self.state.progress >= 1:
             return

@@ -22,8 +22,9 @@ from edgedet.files import reserved_folder
 from edgedet.nets.registry import create_network
 from edgedet.nets.weights import to_checkpoint
 from edgedet.train import losses
+from edgedet.train.batches import Batches
 from edgedet.train.folder import RunFolder
-from edgedet.train.hardware import gpu_dtype
+from edgedet.train.hardware import Hardware, gpu_dtype
 from edgedet.train.run import train
 from edgedet.train.start import starting_network, starting_point
 from tests.support import PHOTOS, SHIPPED, blank, small_spec, voc_xml, write, write_squares
@@ -354,3 +355,11 @@ def test_the_label_layout_is_asked_for_and_remembered(cli, small_checkpoint, tmp
 def test_a_short_run_is_not_mostly_validation(quick, tmp_path, epochs, steps):
     quick("run", epochs=epochs)
     assert [row["step"] for row in csv.DictReader((tmp_path / "run/metrics.csv").open())] == steps
+
+
+def test_processes_whose_clocks_differ_train_at_one_size(quick, monkeypatch):
+    of_the_slowest, asked, load = iter([0.6, 0.7, 1]), [], Batches.__getitem__
+    monkeypatch.setattr(Hardware, "largest", lambda _, progress, *others: [next(of_the_slowest), *others])
+    monkeypatch.setattr(Batches, "__getitem__", lambda self, key: asked.append(key[1]) or load(self, key))
+    quick("run", minutes=60)
+    assert asked == [0.6, 0.7]
