@@ -1,4 +1,4 @@
-# The run behind edgedet-n-coco, from ImageNet weights. It is sized for one CPU core.
+# The first run behind edgedet-n-coco, from ImageNet weights. It is sized for one CPU core.
 inherit: false
 steps: 2600
 size: 320x288
