@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,7 +65,7 @@ def benchmark(
     request: BuildRequest | None = None,
     *,
     backend: str | None = None,
-    images: PathLike | None = None,
+    images: PathLike | list[Path] | None = None,
     data: PathLike | None = None,
     runs: int = 200,
     profile: bool = False,
@@ -85,9 +86,8 @@ def benchmark(
     if data is not None and host:
         raise EdgedetError("--data cannot be scored over --host. Run `edgedet eval` here, or on the board.")
     dataset = None if data is None else read_usable_dataset(as_path(data, "data"))
-    photos = catalog.sample_photos() if images is None else find_images(as_path(images, "images"))
-    photos = photos[:_MOST_IMAGES]
-    timed_on = f"{len(photos)} {f'images from {images}' if images else 'sample photos'}"
+    photos, origin = _photos(images)
+    timed_on = f"{len(photos)} {origin}"
     if host and request.device == "cpu" and not target:
         flags = [f"--runs={runs}", *["--profile"] * profile, *[f"--backend={backend}"] * bool(backend)]
         report = benchmark_on_cpu_board(sources, request, photos if images else [], flags)
@@ -111,6 +111,15 @@ def benchmark(
             details = _details(model, cost, backend, frames[0], runs if profile else 0, dataset, load_cost)
             results.append(_result(source.name, model, cost, measured, timed_on).replace(**details))
     return Report(results=tuple(results))
+
+
+def _photos(images: PathLike | list[Path] | None) -> tuple[list[Path], str]:
+    """The images to time on, and words for where they are from."""
+    if images is None:
+        return catalog.sample_photos(), "sample photos"
+    if isinstance(images, list):
+        return images[:_MOST_IMAGES], "given images"
+    return find_images(as_path(images, "images"))[:_MOST_IMAGES], f"images from {images}"
 
 
 def _measure(models: Sequence[OpenModel], frames: Sequence[np.ndarray], runs: int) -> Iterable[_Measured]:

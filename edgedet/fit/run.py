@@ -177,7 +177,7 @@ def _finishing_s(chosen: Candidate, images: int, backend: Backend, candidate_s: 
 
 
 def _timed(model: PathLike, request: BuildRequest, dataset: Dataset, backend: Backend, runs: int) -> Result:
-    images = roles.with_images(dataset.samples)[0].require_image().parent
+    images = [sample.require_image() for sample in roles.with_images(dataset.samples)]
     report = benchmark(model, request, images=images, runs=runs, target=backend.target, load_cost=False, quiet=True)
     return report.results[0]
 
