@@ -83,8 +83,9 @@ class OpenVinoRunner(Runner):
         with self._graphs[pixels.shape[2], pixels.shape[1]].idle_request(in_parallel=self.in_parallel > 0) as request:
             outputs = request.infer(pixels, share_inputs=True, share_outputs=True).to_tuple()
             found = [selection([each[image] for each in outputs], min_score) for image in range(len(pixels))]
-        shift = np.array(corner * 2, np.float32)
-        return [each._replace(xyxy=each.xyxy + shift) for each in found] if any(corner) else found
+        if not any(corner):
+            return found
+        return [each._replace(xyxy=each.xyxy + np.array(corner * 2, np.float32)) for each in found]
 
     def profile(self, inputs: Tensors, runs: int) -> list[LayerTime]:
         return self._graphs[self.spec.input_wh].profile(inputs, runs)
