@@ -97,7 +97,7 @@ def _with_speedup(
     if backend.compiles:
         log.info("Wrote %s. Now building %s too, to see whether INT8 is faster.", result.path, baseline.upper())
     try:
-        other = build(model, replace(request, precision=baseline), backend).engine
+        other = build(model, replace(request, precision=baseline, calib=None), backend).engine
         slow, fast = _network_ms([other, engine], backend)
     except EdgedetError as error:
         log.warning("The INT8 engine is sound, but it could not be timed against %s: %s", baseline.upper(), error)

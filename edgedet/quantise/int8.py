@@ -22,7 +22,7 @@ from edgedet.letterbox import placement, usual_crops
 from edgedet.quantise.accuracy_check import AccuracyCheck, Int8Check
 from edgedet.quantise.calibration import Calibration, layers_for
 from edgedet.quantise.calibration_set import CalibrationSet
-from edgedet.quantise.ranges import candidate_ranges, measure_channels
+from edgedet.quantise.ranges import candidate_ranges, measure_activations
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,8 @@ def quantise(
     dialect: Dialect,
     max_drop: float | None = None,
     on_progress: OnProgress = no_progress,
+    *,
+    batch: int = 1,
 ) -> tuple[Calibration, Int8Check]:
     """Find a calibration that loses at most `max_drop` points of mAP. Raises CheckFailedError if there is none.
 
@@ -69,7 +71,7 @@ def quantise(
 
     def finished(calibration: Calibration, check: Int8Check) -> tuple[Calibration, Int8Check]:
         """Let the engine skip the padding around a picture, if that leaves the verdict as good as it is."""
-        if not (dialect.for_cpu and (crops := _possible_crops(model, images))):
+        if not (dialect.for_cpu and batch == 1 and (crops := _possible_crops(model, images))):
             return calibration, check
         on_progress(None, "Checking whether the padding can be skipped")
         cropping = replace(calibration, crops=crops)
@@ -99,14 +101,12 @@ def quantise(
 def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dict[str, Calibration]:
     """Measure the model's activations, and give a calibration for each rule of choosing ranges."""
     layers = layers_for(model, dialect)
-    channels = measure_channels(model, tensors_of(layers), read_frames(images.calibrate, model.spec))
-    rules = {"extremes": {name: each.extremes for name, each in channels.items()}}
-    if model.spec.trained:
-        rules = candidate_ranges(model, rules["extremes"], images.calibrate, dialect.levels)
+    measured = measure_activations(model, tensors_of(layers), images.calibrate)
     # Pixels are already 8 bits.
-    pixels = [name for layer in layers if layer.reads_pixels for name in layer.inputs]
-    exact = {name: (0.0, 255.0) for name in pixels if channels[name].low.min() >= 0 and channels[name].high.max() > 8}
-    means = {name: each.mean for name, each in channels.items()}
+    pixels = {name: measured[name].extremes for layer in layers if layer.reads_pixels for name in layer.inputs}
+    exact = {name: (0.0, 255.0) for name, (low, high) in pixels.items() if low == 0 and high > 8}
+    means = {name: each.channel_means for name, each in measured.items()}
+    rules = candidate_ranges(measured, dialect.levels)
     return {rule: Calibration(ranges | exact, means) for rule, ranges in rules.items()}
 
 

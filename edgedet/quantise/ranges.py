@@ -1,6 +1,6 @@
 """Measures the ranges of activations on real images. Memory does not grow with the number of images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,94 +15,91 @@ from edgedet.graph.onnx_file import OnnxModel
 from edgedet.inference.resize import read_frames
 from edgedet.spec import INPUT
 
-_BINS = 2048
+# A value's bin is the top bits of its float. So bins are about 1% wide, and the range need not be known beforehand.
+_DROPPED_BITS = 17
+_BINS = 2 ** (32 - _DROPPED_BITS)
+_BIN_CENTRES = (np.arange(_BINS, dtype=np.uint32) << _DROPPED_BITS | 1 << _DROPPED_BITS - 1).view(np.float32)
 _VALUES_PER_IMAGE, _VALUES_IN_ALL = 30_000, 1_500_000
-_REDUCTIONS = ("ReduceMin", "ReduceMax", "ReduceMean")
+_PROBES = ("low", "high", "mean", "sample")
 _TAIL = 1e-5
 
 
 @dataclass(frozen=True)
-class Channels:
-    """One value for each channel of a tensor."""
+class Activations:
+    """What one tensor held."""
 
-    low: np.ndarray
-    high: np.ndarray
-    mean: np.ndarray
-
-    @property
-    def extremes(self) -> tuple[float, float]:
-        """Of the whole tensor, and always around zero."""
-        return min(float(self.low.min()), 0), max(float(self.high.max()), 1e-6)
+    extremes: tuple[float, float]
+    """Always around zero."""
+    channel_means: np.ndarray
+    centres: np.ndarray
+    """With `counts`, a histogram of a sample of its values, in rising order. Zero is left out: it is always exact."""
+    counts: np.ndarray
 
 
-def measure_channels(model: OnnxModel, tensors: Sequence[str], frames: Iterable[np.ndarray]) -> dict[str, Channels]:
-    nodes = [
-        structure.make_node(op, [name], f"{name}.{op}", axes=[0, 2, 3], keepdims=0)
-        for op in _REDUCTIONS
-        for name in tensors
-    ]
-    low = high = total = count = 0
-    for count, outputs in enumerate(_run(model, nodes, {}, frames), 1):  # noqa: B007
-        ends = np.cumsum([len(each) for each in outputs[: len(tensors) - 1]])
-        least, most, mean = np.concatenate(outputs).reshape(len(_REDUCTIONS), -1)
-        low, high, total = np.minimum(low, least), np.maximum(high, most), total + mean
-    if not np.isfinite([low, high, total]).all():
+def measure_activations(model: OnnxModel, tensors: Sequence[str], images: Sequence[Path]) -> dict[str, Activations]:
+    """Run each image through the model once. Raises EdgedetError if a value is not finite."""
+    runner = reference_runner(_with_probes(model, tensors, min(_VALUES_PER_IMAGE, _VALUES_IN_ALL // len(images))))
+    lows, highs = np.zeros(len(tensors)), np.full(len(tensors), 1e-6)
+    totals, counts = [np.zeros(1)] * len(tensors), np.zeros((len(tensors), _BINS), np.int32)
+    for frame in read_frames(images, model.spec):
+        outputs = runner.execute({INPUT: frame})
+        low, high, means, samples = ([outputs[f"{name}.{probe}"] for name in tensors] for probe in _PROBES)
+        lows, highs, totals = np.minimum(lows, low), np.maximum(highs, high), list(map(np.add, totals, means))
+        for row, values in zip(counts, samples, strict=True):
+            row += np.bincount(values.view(np.uint32).ravel() >> _DROPPED_BITS, minlength=_BINS)
+    if not np.isfinite(np.concatenate([lows, highs, *totals])).all():
         raise EdgedetError(f"{model.source} gives NaN or infinite values, so it cannot be calibrated. Export it again.")
-    columns = (np.split(column, ends) for column in (low, high, total / count))
-    return dict(zip(tensors, map(Channels, *columns), strict=True))
+    counts[:, :: _BINS // 2] = 0  # zero has two signs
+    measured = {}
+    for name, *extremes, total, row in zip(tensors, lows.tolist(), highs.tolist(), totals, counts, strict=True):
+        used = row.nonzero()[0]
+        used = used[_BIN_CENTRES[used].argsort()]
+        centres = _BIN_CENTRES[used].astype(np.float64).clip(*extremes)
+        measured[name] = Activations(tuple(extremes), (total / len(images)).astype(np.float32), centres, row[used])
+    return measured
 
 
-def candidate_ranges(model: OnnxModel, extremes: Ranges, images: Sequence[Path], levels: int) -> dict[str, Ranges]:
-    """Each tensor's range by several rules, from a histogram of a sample of its values."""
-    shapes, rng = structure.shapes(model.proto), np.random.default_rng(0)
-    nodes, places, per_image = [], {}, min(_VALUES_PER_IMAGE, _VALUES_IN_ALL // len(images))
-    for name in extremes:
-        size = int(np.prod(shapes[name]))
-        places[f"{name}.places"] = np.sort(rng.integers(size, size=min(size, per_image)))
-        nodes.append(structure.make_node("Flatten", [name], f"{name}.flat", axis=0))
-        nodes.append(structure.make_node("Gather", [f"{name}.flat", f"{name}.places"], f"{name}.sample", axis=1))
-    counts = {name: np.zeros(_BINS) for name in extremes}
-    for samples in _run(model, nodes, places, read_frames(images, model.spec)):
-        for (name, (low, high)), values in zip(extremes.items(), samples, strict=True):
-            bins = ((values[values != 0] - low) * (_BINS / (high - low))).astype(np.intp)  # zero is always exact
-            counts[name] += np.bincount(bins.clip(0, _BINS - 1), minlength=_BINS)
+def candidate_ranges(measured: Mapping[str, Activations], levels: int) -> dict[str, Ranges]:
+    """Each tensor's range by several rules."""
     return {
-        "least squared error": {name: _least_error(counts[name], *extremes[name], levels) for name in extremes},
-        "percentile": {name: _without_tails(counts[name], *extremes[name]) for name in extremes},
-        "extremes": extremes,
+        "least squared error": {name: _least_error(each, levels) for name, each in measured.items()},
+        "percentile": {name: _without_tails(each) for name, each in measured.items()},
+        "extremes": {name: each.extremes for name, each in measured.items()},
     }
 
 
-def _run(
-    model: OnnxModel, probes: list[onnx.NodeProto], values: dict[str, np.ndarray], frames: Iterable[np.ndarray]
-) -> Iterable[list[np.ndarray]]:
-    """Add `probes` to the graph, and yield their outputs for each frame. The activations never leave the graph."""
-    proto = model.copy()
-    proto.graph.node.extend(probes)
-    proto.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in values.items())
-    read = structure.consumers(probes)
-    outputs = [node.output[0] for node in probes if node.output[0] not in read]
-    runner = reference_runner(model.with_proto(structure.with_outputs(proto, outputs)))
-    return (list(runner.execute({INPUT: frame}).values()) for frame in frames)
+def _with_probes(model: OnnxModel, tensors: Sequence[str], sampled: int) -> OnnxModel:
+    """The model with only summaries of `tensors` as its outputs, so that the activations never leave the graph."""
+    proto, shapes, rng = model.copy(), structure.shapes(model.proto), np.random.default_rng(0)
+    for name in tensors:
+        size = int(np.prod(shapes[name]))
+        places = np.sort(rng.integers(size, size=min(size, sampled)))
+        proto.graph.initializer.append(onnx.numpy_helper.from_array(places, f"{name}.places"))
+        probes = [
+            structure.make_node("ReduceMin", [name], f"{name}.low", keepdims=0),
+            structure.make_node("ReduceMax", [name], f"{name}.high", keepdims=0),
+            structure.make_node("ReduceMean", [name], f"{name}.mean", axes=[0, 2, 3], keepdims=0),
+            structure.make_node("Flatten", [name], f"{name}.flat", axis=0),
+            structure.make_node("Gather", [f"{name}.flat", f"{name}.places"], f"{name}.sample", axis=1),
+        ]
+        proto.graph.node.extend(probes)
+    outputs = [f"{name}.{probe}" for name in tensors for probe in _PROBES]
+    return model.with_proto(structure.with_outputs(proto, outputs))
 
 
-def _centres(low: float, high: float) -> np.ndarray:
-    return low + (np.arange(_BINS) + 0.5) * (high - low) / _BINS
-
-
-def _least_error(counts: np.ndarray, low: float, high: float, levels: int) -> tuple[float, float]:
+def _least_error(seen: Activations, levels: int) -> tuple[float, float]:
     """Trade the error of clipping the rare large values against that of rounding all the others."""
-    centres, shares = _centres(low, high), np.linspace(1, 0.2, 33)
-    below = ((low * shares[:, None] - centres).clip(min=0) ** 2 * counts).sum(1)
-    above = ((centres - high * shares[:, None]).clip(min=0) ** 2 * counts).sum(1)
+    (low, high), shares = seen.extremes, np.linspace(1, 0.2, 33)
+    below = ((low * shares[:, None] - seen.centres).clip(min=0) ** 2 * seen.counts).sum(1)
+    above = ((seen.centres - high * shares[:, None]).clip(min=0) ** 2 * seen.counts).sum(1)
     steps = (high * shares[None] - low * shares[:, None]) / levels
-    error = below[:, None] + above[None] + counts.sum() * steps**2 / 12
+    error = below[:, None] + above[None] + seen.counts.sum() * steps**2 / 12
     low_share, high_share = np.unravel_index(error.argmin(), error.shape)
     return float(low * shares[low_share]), float(high * shares[high_share])
 
 
-def _without_tails(counts: np.ndarray, low: float, high: float) -> tuple[float, float]:
-    if not counts.any():
-        return low, high
-    first, last = _centres(low, high)[np.searchsorted(counts.cumsum() / counts.sum(), [_TAIL, 1 - _TAIL])]
-    return min(float(first), 0) if low else 0, max(float(last), high / 100)
+def _without_tails(seen: Activations) -> tuple[float, float]:
+    if not seen.counts.any():
+        return seen.extremes
+    first, last = seen.centres[np.searchsorted(seen.counts.cumsum() / seen.counts.sum(), [_TAIL, 1 - _TAIL])]
+    return min(float(first), 0), max(float(last), seen.extremes[1] / 100)

@@ -89,8 +89,8 @@ def any_accuracy_will_do(monkeypatch):
     monkeypatch.setattr(int8.AccuracyCheck, "__call__", lambda *given: measure(*given).replace(verdict="met"))
 
 
-def build(cli, photos):
-    flags = ["--int8", "--calib", photos, "--device", "cpu", "--json"]
+def build(cli, photos, *more):
+    flags = ["--int8", "--calib", photos, "--device", "cpu", "--json", *more]
     return Path(cli("build-engine", "other.edgedet.onnx", *flags).json["path"])
 
 
@@ -108,6 +108,16 @@ def test_an_int8_engine_keeps_its_crops_through_the_cache(cli, imported, any_acc
 def test_crops_that_were_not_put_to_the_test_are_not_used(cli, imported, any_accuracy_will_do):
     imported(graphs.Yolov8)
     assert OnnxModel.read(build(cli, write_photos((320, 320)))).spec.crops == ()
+
+
+def test_a_batch_keeps_its_padding_and_so_is_checked_with_it(cli, imported, any_accuracy_will_do, monkeypatch):
+    imported(graphs.Yolov8)
+    checked, measure = [], int8.AccuracyCheck.__call__
+    monkeypatch.setattr(
+        int8.AccuracyCheck, "__call__", lambda self, runner: checked.append(runner.spec.crops) or measure(self, runner)
+    )
+    assert OnnxModel.read(build(cli, write_photos((320, 180)), "--batch", 2)).spec.crops == ()
+    assert checked == [()]
 
 
 def test_crops_that_change_the_detections_are_not_used(cli, imported):

@@ -9,6 +9,7 @@ import pytest
 from edgedet.backends.cpu_int8 import cpu_dialect
 from edgedet.backends.onnxruntime.cpu import OnnxRuntimeRunner
 from edgedet.backends.onnxruntime.session import open_session
+from edgedet.backends.registry import reference_runner
 from edgedet.data.dataset import FoundImage, LabelledBox, Sample
 from edgedet.detections import Detections
 from edgedet.errors import CheckFailedError
@@ -21,7 +22,7 @@ from edgedet.metrics.voc import voc_ap
 from edgedet.quantise import int8
 from edgedet.quantise.accuracy_check import AccuracyCheck
 from edgedet.quantise.calibration_set import CalibrationSet, read_calibration_set
-from edgedet.quantise.ranges import candidate_ranges, measure_channels
+from edgedet.quantise.ranges import candidate_ranges, measure_activations
 from edgedet.quantise.weights import round_weights
 from tests.support import PHOTOS, write
 
@@ -43,7 +44,7 @@ def voc(real_data):
 def test_rounding_weights_together_beats_rounding_each_alone(model):
     stem = find_layers(model)[0]
     frames = list(read_frames(PHOTO_PATHS, model.spec))
-    means = {name: each.mean for name, each in measure_channels(model, stem.inputs, frames).items()}
+    means = {name: each.channel_means for name, each in measure_activations(model, stem.inputs, PHOTO_PATHS).items()}
     rounded = round_weights(model, [stem], means, CPU.largest_weight)
     exact, together = (structure.constants(each.proto.graph)[stem.node.input[1]] for each in (model, rounded))
     alive = np.abs(exact).max(axis=(1, 2, 3)) > 1e-9
@@ -59,18 +60,25 @@ def test_rounding_weights_together_beats_rounding_each_alone(model):
     assert error(together) < error(np.round(exact / step) * step) / 3
 
 
+def test_the_measured_ranges_are_those_of_the_real_activations(model):
+    name = next(layer.output for layer in find_layers(model)[5:] if not layer.activation)
+    runner = reference_runner(model.with_proto(structure.with_outputs(model.proto, [name])))
+    real = np.concatenate([runner.execute({"image": each})[name] for each in read_frames(PHOTO_PATHS, model.spec)])
+    seen = measure_activations(model, [name], PHOTO_PATHS)[name]
+    np.testing.assert_allclose(seen.extremes, [real.min(), real.max()], rtol=1e-4)
+    np.testing.assert_allclose(seen.channel_means, real.mean(axis=(0, 2, 3)), atol=1e-3)
+    quantiles = seen.centres[np.searchsorted(seen.counts.cumsum() / seen.counts.sum(), [0.05, 0.95])]
+    np.testing.assert_allclose(quantiles, np.quantile(real, [0.05, 0.95]), rtol=0.03)
+    for ranges in candidate_ranges({name: seen}, 255).values():
+        assert seen.extremes[0] <= ranges[name][0] < quantiles[0] < quantiles[1] < ranges[name][1] <= seen.extremes[1]
+
+
 def test_calibrations_memory_does_not_grow_with_the_images(model):
     tensors = tensors_of(find_layers(model))
 
     def peak(count):
         tracemalloc.start()
-        channels = measure_channels(model, tensors, read_frames(PHOTO_PATHS * count, model.spec))
-        candidate_ranges(
-            model,
-            {name: each.extremes for name, each in channels.items()},
-            PHOTO_PATHS * count,
-            255,
-        )
+        measure_activations(model, tensors, PHOTO_PATHS * count)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
