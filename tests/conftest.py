@@ -161,5 +161,5 @@ def quick_fit(monkeypatch):
     list_candidates, train = run.list_candidates, run.train
     monkeypatch.setattr(run, "list_candidates", lambda *given: list_candidates(*given)[-2:])
     monkeypatch.setattr(
-        run, "train", lambda *given, minutes=None, **options: train(*given, epochs=minutes and 3, **options)
+        run, "train", lambda *given, minutes=None, **options: train(*given, epochs=minutes and 20, **options)
     )

@@ -62,7 +62,8 @@ def fit(
         say(f"Wrote {result.engine}: {times.p50:.2f} ms at p50 and {times.p90:.2f} ms at p90, of {result.max_ms:g}.")
         say(f"mAP ({result.metric}) of {result.scored} on {result.split}: {result.map:.3f}")
         say(f"The candidates and the mistakes are in {result.page}")
-        command = ["bundle", result.engine] if host else ["predict", result.engine, "SOURCE"]
-        say(f"Next: edgedet {shlex.join(map(str, command))}")
-    if not result.within_budget:
+        if result.learnt:
+            command = ["bundle", result.engine] if host else ["predict", result.engine, "SOURCE"]
+            say(f"Next: edgedet {shlex.join(map(str, command))}")
+    if not (result.within_budget and result.learnt):
         raise Exit(1)

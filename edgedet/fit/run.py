@@ -31,7 +31,7 @@ from edgedet.runtime.detector import Detector
 from edgedet.sources import locate
 from edgedet.spec import Precision, StoredRecord
 from edgedet.train.folder import RunFolder
-from edgedet.train.run import train
+from edgedet.train.run import LEAST_USEFUL_AP50, train
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +63,8 @@ class FitResult:
     latency_ms: Latency
     max_ms: float
     within_budget: bool
+    learnt: bool
+    """False if the engine finds almost none of the objects."""
     map: float
     metric: str
     split: str
@@ -219,6 +221,7 @@ def _finish(
         latency_ms=timed.latency_ms,
         max_ms=settings.max_ms,
         within_budget=timed.latency_ms.p90 <= settings.max_ms,
+        learnt=scores.map50 >= LEAST_USEFUL_AP50,
         map=scores.map,
         metric=scores.metric,
         split=scores.split,
@@ -231,4 +234,6 @@ def _finish(
     write_evaluation(result.page, title, results, scores, template="fit.html", fit=result, timed=timed)
     if not result.within_budget:
         log.warning("The engine misses the budget: p90 is %.2f ms, over %g.", timed.latency_ms.p90, settings.max_ms)
+    if not result.learnt:
+        log.warning("Do not use this engine: its AP50 on %s is only %.3f. Raise --minutes.", scores.split, scores.map50)
     return result

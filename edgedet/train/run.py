@@ -30,6 +30,8 @@ from edgedet.train.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
+LEAST_USEFUL_AP50 = 0.05
+
 
 @dataclass(frozen=True)
 class TrainingResult:
@@ -202,7 +204,13 @@ def _describe(settings: RunSettings, state: TrainingState) -> None:
 
 def _result(settings: RunSettings, state: TrainingState, folder: RunFolder) -> TrainingResult:
     best, last, spec = best_row(state.log), state.log[-1], settings.spec
-    if state.starting_scores and best_row([state.starting_scores, best]) is not best:
+    if best["map50"] < LEAST_USEFUL_AP50:
+        log.warning(
+            "The model has learnt almost nothing: its AP50 on val is %.3f. Train longer, and check the labels with "
+            "`edgedet data`.",
+            best["map50"],
+        )
+    elif state.starting_scores and best_row([state.starting_scores, best]) is not best:
         log.warning("The new weights score lower on val than the starting ones. Train longer, or keep those.")
     return TrainingResult(
         folder.best, last["epoch"], last["seconds"] / 60, best["map50"], best["map50_95"], spec.input_wh, spec.classes

@@ -5,6 +5,8 @@ import pytest
 
 from edgedet import Detector, Model
 from edgedet.fit import run
+from edgedet.train.loop import Loop
+from edgedet.train.trainer import Trainer
 from tests.support import write
 
 NANO = "edgedet-n-voc"
@@ -15,7 +17,7 @@ def test_it_leaves_an_engine_within_the_budget_and_a_page(squares):
     engine = Model(NANO).fit(squares, max_ms=5000, minutes=1, out="run", device="cpu")
     result, detect = engine.result, Detector(engine)
     assert (set(detect.classes), detect.spec.input_wh) == ({"red", "green"}, result.chosen.size_wh)
-    assert result.within_budget and 0 < result.latency_ms.p50 <= result.latency_ms.p90
+    assert result.learnt and result.within_budget and 0 < result.latency_ms.p50 <= result.latency_ms.p90
     assert result.map == engine.evaluate(squares).map and result.split == "test"
     assert all(path.is_file() for path in (result.checkpoint, result.onnx))
     page = result.page.read_text()
@@ -51,3 +53,13 @@ def test_on_a_board_it_resumes_without_timing_again_and_reports_a_miss(cli, boar
     assert outcome.refused("misses the budget") and result["candidates"] == plan["candidates"]
     assert (result["engine"], result["scored"]) == ("run/best.fp16.engine", "best.onnx")
     assert board.logins() == 2
+
+
+def test_an_engine_that_learnt_nothing_is_not_recommended(cli, squares, monkeypatch):
+    monkeypatch.setattr(Trainer, "step", lambda *_: {"class_loss": 0.0})
+    monkeypatch.setattr(Loop, "_progress", lambda *_: 1.0)
+    flags = ["--data", squares, "--model", NANO, "--minutes", 1, "--max-ms", 5000, "--out", "run", "--device", "cpu"]
+    outcome = cli("fit", *flags)
+    assert outcome.status == 1 and "Next:" not in outcome.out
+    assert "learnt almost nothing" in outcome.err and "Do not use this engine" in outcome.err
+    assert "Do not use this engine" in Path("run/fit.html").read_text()
