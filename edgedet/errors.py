@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from edgedet import install
 
 _EXTRA_MODULES = {
-    "train": ("torch", "torchvision", "timm", "matplotlib"),
+    "train": ("torch", "torchvision", "timm", "matplotlib", "psutil"),
     "hub": ("torch", "torchvision", "timm", "transformers"),
     "rtx": ("tensorrt_rtx_bindings",),
 }

@@ -86,7 +86,9 @@ def _place(
     scale = placed_wh / picture.bgr.shape[1::-1]
     mirrored = settings.flip and rng.random() < 0.5
     if aim and len(picture.xyxy) and rng.random() < aim:
-        centre = rng.choice(picture.xyxy).reshape(2, 2).mean(axis=0) * scale
+        # A class is drawn first, so that a crowd of one class does not hide a rare object.
+        of_class = picture.xyxy[picture.class_ids == rng.choice(np.unique(picture.class_ids))]
+        centre = rng.choice(of_class).reshape(2, 2).mean(axis=0) * scale
         centre[0] = placed_wh[0] - centre[0] if mirrored else centre[0]
         room = tile_wh - placed_wh
         shift = (rng.uniform(0.1, 0.9, 2) * tile_wh - centre).clip(np.minimum(room, 0), np.maximum(room, 0))

@@ -90,7 +90,10 @@ class Batches(torch.utils.data.Dataset):
         recipe: Recipe,
         teacher_features: Path | None = None,
         crop_wh: tuple[int, int] | None = None,
+        cache_bytes: int = 0,
     ) -> None:
+        """Up to `cache_bytes` of decoded images are kept, since a mosaic decodes four for each picture."""
+        self._cache, self._cache_room = dict[tuple[int, tuple[int, int]], Picture](), cache_bytes
         self.crop_wh = crop_wh
         self.samples, self.spec, self.recipe, self.teacher_features = samples, spec, recipe, teacher_features
         self._epoch, self._order = -1, np.zeros(0, np.int64)
@@ -126,7 +129,7 @@ class Batches(torch.utils.data.Dataset):
         self, index: int, size_wh: tuple[int, int], settings: Augmentation, rng: np.random.Generator
     ) -> tuple[Picture, list[int]]:
         """A picture, and which samples it shows."""
-        indices = [index, *rng.integers(len(self.samples), size=3 if rng.random() < settings.mosaic else 0)]
+        indices = [index, *rng.choice(self._order, 3 if rng.random() < settings.mosaic else 0)]
         whole_wh = self.spec.input_wh if self.crop_wh else None
         picture = augment([self._load(each, whole_wh or size_wh) for each in indices], size_wh, settings, rng, whole_wh)
         if settings.mixup and rng.random() < settings.mixup:
@@ -146,6 +149,14 @@ class Batches(torch.utils.data.Dataset):
         return self._order[place]
 
     def _load(self, index: int, fit_wh: tuple[int, int]) -> Picture:
+        if (picture := self._cache.get((index, fit_wh))) is None:
+            picture = self._read(index, fit_wh)
+            if picture.bgr.nbytes <= self._cache_room:  # every image is as likely as any other, so none is evicted
+                self._cache[index, fit_wh] = picture
+                self._cache_room -= picture.bgr.nbytes
+        return picture
+
+    def _read(self, index: int, fit_wh: tuple[int, int]) -> Picture:
         sample = self.samples[index]
         if (reduced := read_reduced_or_warn(sample, fit_wh)) is None:
             return Picture(_BLANK, np.zeros((0, 4)), np.zeros(0, np.int64))

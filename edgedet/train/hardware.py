@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import psutil
 import torch
 from torch import distributed
 
 from edgedet.errors import EdgedetError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_MOST_CACHE_BYTES = 2**31
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class Hardware:
         """How many processes prepare batches. None on a CPU, where one would take a core from the network."""
         neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         return 0 if self.device.type == "cpu" else min(12, (os.cpu_count() or 1) // neighbours)
+
+    @property
+    def image_cache_bytes(self) -> int:
+        """The memory for decoded images. Loader workers get none, because each would fill a cache of its own."""
+        affordable = min(_MOST_CACHE_BYTES, psutil.virtual_memory().available // 4)
+        return 0 if self.loader_workers else affordable // self.processes
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)

@@ -76,7 +76,7 @@ class Loop:
                 )
 
         batches = DataLoader(
-            Batches(training, self.settings.spec, recipe, features, self.settings.crop_wh),
+            Batches(training, self.settings.spec, recipe, features, self.settings.crop_wh, hardware.image_cache_bytes),
             batch_size=None,
             sampler=keys(),
             num_workers=hardware.loader_workers,

@@ -4,7 +4,10 @@ crops: true
 epochs: 60
 steps: 2000
 batch_size: 8
-learning_rate: 0.003
+optimiser: muon
+learning_rate: 0.006
+backbone_rate_scale: 0.5
 warmup_steps: 20
+balance: 0.5
 freeze: ["backbone.[1-7]"]
-augmentation: {zoom: [0.8, 1.3], stretch: 1.15, colour: 0.2, mosaic: 0.1, calm_end: 0.3}
+augmentation: {zoom: [0.8, 1.3], stretch: 1.15, colour: 0.2, mosaic: 0.6, calm_end: 0.2}

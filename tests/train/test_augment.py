@@ -1,9 +1,13 @@
+from unittest.mock import Mock
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edgedet import boxes
 from edgedet.data.reader import read_dataset
+from edgedet.train import batches
 from edgedet.train.augment import Picture, augment
 from edgedet.train.batches import Batches, training_size
 from edgedet.train.recipe import Augmentation, Recipe
@@ -66,6 +70,26 @@ def test_a_crop_keeps_the_scale_and_its_box_lies_on_the_object(seed):
         np.testing.assert_allclose([columns.min(), rows.min()], crop.xyxy[0, :2], atol=1)
 
 
+def test_crops_are_aimed_at_a_rare_object_as_often_as_at_a_crowd():
+    xyxy = np.array([[10.0, 10, 30, 30]] * 19 + [[560, 360, 580, 380]])
+    source, rng = Picture(np.zeros((400, 600, 3), np.uint8), xyxy, np.arange(20) // 19), np.random.default_rng(0)
+    shown = [set(augment([source], (128, 128), STILL, rng, (600, 400)).class_ids) for _ in range(200)]
+    assert min(shown.count({0}), shown.count({1})) > 50
+
+
+@pytest.mark.parametrize(("cache_bytes", "reads"), [(0, 16), (96 * 96 * 3, 9), (10**6, 2)])
+def test_cached_images_give_the_same_batches_with_fewer_reads(tmp_path, monkeypatch, cache_bytes, reads):
+    for number in range(2):
+        write(tmp_path / f"{number}.png", np.random.default_rng(number).integers(0, 256, (96, 96, 3), np.uint8))
+        write(tmp_path / f"{number}.xml", voc_xml([("red", 11, 11, 40, 40)]))
+    given = read_dataset(tmp_path).samples, small_spec(), Recipe(batch_size=16, augmentation=Augmentation(mosaic=0))
+    expected, read = Batches(*given)[0, 0.0], Mock(wraps=batches.read_reduced)
+    monkeypatch.setattr(batches, "read_reduced", read)
+    actual = Batches(*given, cache_bytes=cache_bytes)[0, 0.0]
+    assert actual.images.equal(expected.images) and actual.targets.xyxy.equal(expected.targets.xyxy)
+    assert read.call_count == reads
+
+
 def test_a_large_photo_is_decoded_smaller_and_its_boxes_follow(tmp_path):
     write(tmp_path / "a.jpg", blank(960, 480))
     write(tmp_path / "a.xml", voc_xml([("red", 101, 101, 500, 300)]))
@@ -79,8 +103,8 @@ def test_balance_shows_a_rare_class_more_often(tmp_path):
         write(tmp_path / f"{number}.xml", voc_xml([("red" if number else "green", 11, 11, 40, 40)]))
     samples = read_dataset(tmp_path).samples
     for balance, greens in ((0, {1}), (0.5, {2, 3}), (1, {5})):
-        batches = Batches(samples, small_spec(), Recipe(batch_size=10, balance=balance, augmentation=STILL))
-        assert {int(batches[number, 0.0].targets.class_ids.sum()) for number in range(6)} == greens
+        drawn = Batches(samples, small_spec(), Recipe(batch_size=10, balance=balance, augmentation=STILL))
+        assert {int(drawn[number, 0.0].targets.class_ids.sum()) for number in range(6)} == greens
 
 
 def test_a_small_start_grows_to_the_input_size():
