@@ -51,11 +51,11 @@ def measure_activations(model: OnnxModel, tensors: Sequence[str], images: Sequen
         raise EdgedetError(f"{model.source} gives NaN or infinite values, so it cannot be calibrated. Export it again.")
     counts[:, :: _BINS // 2] = 0  # zero has two signs
     measured = {}
-    for name, *extremes, total, row in zip(tensors, lows.tolist(), highs.tolist(), totals, counts, strict=True):
+    for name, least, most, total, row in zip(tensors, lows.tolist(), highs.tolist(), totals, counts, strict=True):
         used = row.nonzero()[0]
         used = used[_BIN_CENTRES[used].argsort()]
-        centres = _BIN_CENTRES[used].astype(np.float64).clip(*extremes)
-        measured[name] = Activations(tuple(extremes), (total / len(images)).astype(np.float32), centres, row[used])
+        centres = _BIN_CENTRES[used].astype(np.float64).clip(least, most)
+        measured[name] = Activations((least, most), (total / len(images)).astype(np.float32), centres, row[used])
     return measured
 
 

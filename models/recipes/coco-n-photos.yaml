@@ -1,7 +1,7 @@
 # The last run behind edgedet-n-coco, on full-size photos alone.
 inherit: false
 steps: 100
-size: 320x288
+size: 320x256
 batch_size: 32
 optimiser: muon
 learning_rate: 0.0012
