@@ -26,13 +26,17 @@ class Pyramid(nn.Module):
         self.stages = nn.ModuleList(unit(16, 16, 3, 2) for _ in STRIDES)
         self.heads = nn.ModuleList(nn.Conv2d(16, outputs, 1) for _ in STRIDES)
 
-    def forward(self, pixels):
+    def levels(self, pixels):
         first, second = self.stem(pixels).split(8, 1)
-        features, maps = self.join(torch.cat([first, second, second + self.branch(second)], 1)), []
-        for stage, head in zip(self.stages, self.heads, strict=True):
-            features = stage(features)
-            maps.append(head(features).flatten(2))
-        return torch.cat(maps, 2)
+        features = self.join(torch.cat([first, second, second + self.branch(second)], 1))
+        return [features := stage(features) for stage in self.stages]
+
+    def forward(self, pixels):
+        return through_heads(self.heads, self.levels(pixels))
+
+
+def through_heads(heads, levels):
+    return torch.cat([head(features).flatten(2) for head, features in zip(heads, levels, strict=True)], 2)
 
 
 def cells():
@@ -47,13 +51,15 @@ class Yolov8(nn.Module):
         self.body, self.mean = Pyramid(4 * BINS + len(CLASSES) + extra), nn.Conv2d(BINS, 1, 1, bias=False)
         self.mean.weight.data = torch.arange(BINS).float().view(1, BINS, 1, 1) / 4
 
+    def raw(self, pixels):
+        raw = self.body(pixels)
+        return raw[:, : 4 * BINS], raw[:, 4 * BINS :]
+
     def parts(self, pixels):
-        raw, grid = self.body(pixels), cells()
-        edges = self.mean(raw[:, : 4 * BINS].view(pixels.shape[0], 4, BINS, -1).transpose(2, 1).softmax(1)).flatten(
-            1, 2
-        )
+        (bins, logits), grid = self.raw(pixels), cells()
+        edges = self.mean(bins.view(pixels.shape[0], 4, BINS, -1).transpose(2, 1).softmax(1)).flatten(1, 2)
         corners = (grid[:, :2] - edges[:, :2]) * grid[:, 2:], (grid[:, :2] + edges[:, 2:]) * grid[:, 2:]
-        return *corners, raw[:, 4 * BINS :].sigmoid()
+        return *corners, logits.sigmoid()
 
     def forward(self, pixels):
         low, high, scores = self.parts(pixels)
@@ -62,6 +68,19 @@ class Yolov8(nn.Module):
     def candidates(self, pixels):
         low, high, scores = self.parts(pixels)
         return torch.cat([low, high], 1)[0].T, scores[0].T
+
+
+class Decoupled(Yolov8):
+    """As Ultralytics' newer exports, whose boxes and classes have separate layers."""
+
+    def __init__(self):
+        super().__init__()
+        self.boxes = nn.ModuleList(nn.Sequential(unit(16, 16), nn.Conv2d(16, 4 * BINS, 1)) for _ in STRIDES)
+        self.classes = nn.ModuleList(nn.Conv2d(16, len(CLASSES), 1) for _ in STRIDES)
+
+    def raw(self, pixels):
+        levels = self.body.levels(pixels)
+        return through_heads(self.boxes, levels), through_heads(self.classes, levels)
 
 
 class Yolo26(Yolov8):

@@ -12,13 +12,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgedet import Detector
+from edgedet.backends.cpu_int8 import cpu_dialect
 from edgedet.backends.onnxruntime.cpu import OnnxRuntimeRunner
+from edgedet.backends.openvino.lowering import lower_crop
 from edgedet.backends.openvino.runner import OpenVinoRunner
 from edgedet.graph.cropping import cropped
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.importing.api import import_detector
 from edgedet.letterbox import PADDING_GREY, placement, usual_crops, without_padding
 from edgedet.quantise import int8
+from edgedet.quantise.calibration_set import CalibrationSet
 from tests.importing import graphs
 from tests.importing.graphs import CLASSES, ULTRALYTICS, write_graph
 from tests.support import PHOTOS, assert_same_boxes, write
@@ -66,6 +69,24 @@ def test_a_cropped_graph_is_the_network_at_that_size(imported, monkeypatch, kind
     found = OpenVinoRunner.of(model.with_proto(model.proto, crops=[size_wh])).run(padded[None])
     np.testing.assert_allclose(found.scores[:5], scores, atol=1e-4)
     np.testing.assert_allclose(found.xyxy[:5], xyxy[rows].numpy() + [left, top] * 2, atol=0.01)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_box_layers_that_are_skipped_change_no_candidate(imported, precision, tmp_path):
+    model, bgr = imported(graphs.Decoupled)[1], photo((160, 96))
+    if precision == "int8":
+        photos, dialect = list(PHOTOS.values()), cpu_dialect(seven_bits=True)
+        model = int8.calibrate(model, CalibrationSet(photos, photos), dialect)["extremes"].plan(model, dialect).graph
+    assert [node.op_type for node in lower_crop(model, (160, 96)).graph.node].count("If") == 3
+    plain = OpenVinoRunner.of(cropped(model, (160, 96)))
+    stored = write(tmp_path / "cache", OpenVinoRunner.of(model.with_proto(model.proto, crops=[(160, 96)])).to_bytes())
+    lazy = OpenVinoRunner.read(stored)
+    padded = np.pad(bgr, [(32, 32), (0, 0), (0, 0)], constant_values=PADDING_GREY)
+    scores = plain.run(bgr[None]).scores
+    for min_score in (1, *scores[[0, 3, 30, 100]] - 1e-4, 0):  # from no level to all of them
+        (expected,), (actual,) = plain.run_batch(bgr[None], min_score), lazy.run_batch(padded[None], min_score)
+        np.testing.assert_allclose(actual.scores, expected.scores, atol=1e-5)
+        np.testing.assert_allclose(actual.xyxy - np.array([0, 32, 0, 32]), expected.xyxy, atol=0.01)
 
 
 def test_a_graph_that_cannot_take_the_size_is_refused(imported):

@@ -4,6 +4,7 @@ import onnx
 
 from edgedet.backends.openvino.byte_copies import copy_as_uint8
 from edgedet.backends.openvino.first_layers import speed_up_first_layers
+from edgedet.backends.openvino.lazy_boxes import with_lazy_boxes
 from edgedet.backends.openvino.splits import remove_rejoined_splits, remove_slices_of_joins
 from edgedet.backends.selection import Selection, split_off_selection
 from edgedet.graph.cropping import cropped
@@ -20,5 +21,6 @@ def lower(model: OnnxGraph) -> tuple[onnx.ModelProto, Selection | None]:
 
 
 def lower_crop(model: OnnxGraph, size_wh: tuple[int, int]) -> onnx.ModelProto:
+    """The graph for a crop. Unlike the whole graph it is never profiled, so it may skip layers."""
     assert isinstance(model, OnnxModel)
-    return lower(cropped(model, size_wh))[0]
+    return with_lazy_boxes(lower(cropped(model, size_wh))[0])

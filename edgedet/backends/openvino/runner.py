@@ -81,7 +81,8 @@ class OpenVinoRunner(Runner):
         assert selection
         pixels, corner = without_padding(pixels, selection.spec.resize, selection.spec.crops)
         with self._graphs[pixels.shape[2], pixels.shape[1]].idle_request(in_parallel=self.in_parallel > 0) as request:
-            outputs = request.infer(pixels, share_inputs=True, share_outputs=True).to_tuple()
+            inputs = [pixels, np.array(min_score, np.float32)][: len(request.model_inputs)]
+            outputs = request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
             found = [selection([each[image] for each in outputs], min_score) for image in range(len(pixels))]
         if not any(corner):
             return found
