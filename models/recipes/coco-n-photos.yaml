@@ -1,4 +1,4 @@
-# The last run behind edgedet-n-coco, on full-size photos alone.
+# A short run that ends a stage of edgedet-n-coco, on full-size photos alone.
 inherit: false
 steps: 100
 size: 320x256
