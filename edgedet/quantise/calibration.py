@@ -52,7 +52,7 @@ def read_calibration(path: Path, dialect: Dialect) -> tuple[Calibration, Int8Che
     """The calibration for this dialect or else for its fallback, how it scored, and which of the two it is for."""
     means, metadata = read_tensors(path)
     if dialect.name not in metadata:
-        return dialect.fallback and read_calibration(path, dialect.fallback)
+        return read_calibration(path, dialect.fallback) if dialect.fallback else None
     stored = json.loads(metadata[dialect.name])
     ranges = {name: (low, high) for name, (low, high) in stored["ranges"].items()}
     return Calibration(ranges, means, tuple(stored["in_float"])), Int8Check.parse(stored["check"], path), dialect
