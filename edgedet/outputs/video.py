@@ -34,9 +34,9 @@ class VideoWriter:
         # A live source gets no frame threads, as the frames that they hold back would be lost in a kill.
         options = {"preset": "ultrafast", "crf": "23"} | ({"tune": "zerolatency"} if origin.is_live else {})
         self._stream = stream = self._container.add_stream("libx264", fps, options)
-        stream.width, stream.height = (side + side % 2 for side in size_wh)  # H.264 needs even sides
-        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
         coder = stream.codec_context
+        coder.width, coder.height = (side + side % 2 for side in size_wh)  # H.264 needs even sides
+        stream.time_base = coder.time_base = Fraction(1, _TICKS_PER_S)
         coder.pix_fmt, coder.thread_type = "yuv420p", "SLICE" if origin.is_live else "FRAME"
         coder.gop_size = max(1, round(_KEY_FRAME_EVERY_S * fps))
         coder.colorspace, coder.color_range = _BT601, _LIMITED_RANGE  # as OpenCV converts

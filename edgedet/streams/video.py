@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ DECODER_THREADS = 0
 
 _FASTEST_FPS, _USUAL_FPS = 1000, 25
 _URL_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000", "fpsprobesize": "0"}
+# Before 19, which Python 3.10 cannot have, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _UNTIMED_STREAMS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")  # FFmpeg makes up their times
 _PLAYLISTS = ("hls", "dash")
 _SKIP_QUIETLY = ("matroska", "flv", "asf")
@@ -105,8 +108,8 @@ class Video(Source):
     def _open(self) -> InputContainer:
         try:
             if self.path:
-                return av.open(self._target, options={"flv_full_metadata": "1"}, metadata_errors="replace")
-            return av.open(self._target, options=_URL_OPTIONS, timeout=SILENCE_S, metadata_errors="replace")
+                return av.open(self._target, options={"flv_full_metadata": "1"}, **_LENIENT_TAGS)
+            return av.open(self._target, options=_URL_OPTIONS, timeout=SILENCE_S, **_LENIENT_TAGS)
         except av.FFmpegError as error:  # not chained, as it holds the URL
             if not self.path:
                 cause = f"no answer in {SILENCE_S} s" if isinstance(error, av.ExitError) else error.strerror
@@ -119,18 +122,19 @@ class Video(Source):
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream):
             raise EdgedetError(f"{self.name} holds no video.")
-        if stream.codec_context is None:
+        if (decoder := stream.codec_context) is None:
             raise EdgedetError(f"{self.name} is in a codec that FFmpeg cannot decode. Convert it to H.264.")
-        require_size(self.name, stream.width, stream.height)
+        require_size(self.name, decoder.width, decoder.height)
         rate = stream.guessed_rate or stream.average_rate
         self.fps = float(rate) if rate and rate < _FASTEST_FPS else None
         self.duration_s = container.duration / av.time_base if container.duration else None
-        self.pixel_aspect = stream.sample_aspect_ratio
+        aspect = stream.sample_aspect_ratio
+        self.pixel_aspect = Fraction(aspect.numerator, aspect.denominator) if aspect else None
         has_size = (container.size or 0) > 0 and container.format.name not in _PLAYLISTS
         self.is_live = not (self.path or self.duration_s or stream.frames or has_size)
-        stream.thread_type = "SLICE" if self.is_live else "AUTO"  # each frame thread holds back a frame
-        stream.codec_context.thread_count = DECODER_THREADS
-        stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
+        decoder.thread_type = "SLICE" if self.is_live else "AUTO"  # each frame thread holds back a frame
+        decoder.thread_count = DECODER_THREADS
+        decoder.options = {"max_pixels": str(MOST_PIXELS)}
         return stream
 
     def _decode(
@@ -156,6 +160,7 @@ class Video(Source):
         """Decode the end again on one thread. With several, a bad packet there takes the good ones after it along."""
         with self._open() as container, suppress(av.FFmpegError):
             stream = container.streams[index]
+            assert stream.codec_context
             stream.codec_context.thread_count = 1
             container.seek(after_pts, stream=stream)
             for packet in container.demux(stream):

@@ -25,9 +25,10 @@ def encode(
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w", container_options=muxer) as container:
         video = container.add_stream(codec, fps, options or ({"preset": "veryfast"} if codec == "libx264" else {}))
-        (video.height, video.width), video.pix_fmt = frames[0].shape[:2], pix_fmt
+        coder = video.codec_context
+        (coder.height, coder.width), coder.pix_fmt = frames[0].shape[:2], pix_fmt
         if times:
-            video.codec_context.time_base = Fraction(1, 1000)
+            coder.time_base = Fraction(1, 1000)
         if setup:
             setup(container)
         for number, pixels in enumerate(frames):

@@ -62,6 +62,13 @@ def test_a_variable_rate_is_no_loss(name):
     assert not error and frames[-1].dropped == 0 and [each.time_s for each in frames] == pytest.approx(times)
 
 
+def test_a_title_that_is_not_utf8_does_not_stop_a_video():
+    path = write_video(Path("a.mkv"), setup=lambda container: container.metadata.update(title="Cafe"))
+    path.write_bytes(path.read_bytes().replace(b"Cafe", "Café".encode("latin-1")))
+    frames, error = read(path)
+    assert len(frames) == 12 and not error
+
+
 def test_longer_sound_is_no_damage():
     def add_sound(container):
         sound = container.add_stream("pcm_s16le", 8000, layout="mono")
