@@ -1,34 +1,11 @@
 """Convolution blocks that the architectures share."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+
+from edgedet.nets.cpu_kernels import ReLU6, convolve
 
 PIXEL_SCALE = 1 / 64
-_BITS_OF_SIX = 0x40C0
-
-
-class ReLU6(nn.ReLU6):
-    def forward(self, features: Tensor) -> Tensor:
-        on_bits = features.is_cpu and features.dtype == torch.bfloat16
-        return _ClampBits.apply(features) if on_bits else super().forward(features)
-
-
-class _ClampBits(torch.autograd.Function):
-    """On a CPU, PyTorch clamps bf16 by way of FP32 and a copy. Read as integers, its bits clamp to the same result."""
-
-    @staticmethod
-    def forward(context: Any, features: Tensor) -> Tensor:
-        features.view(torch.int16).clamp_(0, _BITS_OF_SIX)
-        context.mark_dirty(features)
-        context.save_for_backward(features)
-        return features
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        return torch.ops.aten.hardtanh_backward(gradient, *context.saved_tensors, 0, 6)
 
 
 class ConvNorm(nn.Module):
@@ -57,22 +34,12 @@ class ConvNorm(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         weight = self.conv.weight * PIXEL_SCALE if self.reads_pixels else self.conv.weight
         if self.training:
-            return self.activation(self.norm(self._convolve(features, weight, None)))
+            return self.activation(self.norm(convolve(self.conv, features, weight, None)))
         norm = self.norm
         assert norm.running_mean is not None and norm.running_var is not None
         gain = norm.weight / torch.sqrt(norm.running_var + norm.eps)
         folded = weight * gain.reshape(-1, 1, 1, 1)
-        return self.activation(self._convolve(features, folded, norm.bias - norm.running_mean * gain))
-
-    def _convolve(self, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        conv = self.conv
-        geometry: Any = (conv.stride, conv.padding, conv.dilation, conv.groups)
-        strided_depthwise = conv.groups > 1 and conv.stride[0] > 1
-        if strided_depthwise and features.requires_grad and features.is_cpu and features.dtype == torch.bfloat16:
-            # oneDNN's bf16 input gradient for this case is 15 to 60 times slower than its FP32 one.
-            with torch.autocast("cpu", enabled=False):
-                return functional.conv2d(features.float(), weight, bias, *geometry).bfloat16()
-        return functional.conv2d(features, weight, bias, *geometry)
+        return self.activation(convolve(self.conv, features, folded, norm.bias - norm.running_mean * gain))
 
 
 def depthwise(channels: int, stride: int = 1) -> ConvNorm:

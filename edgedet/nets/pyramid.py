@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from edgedet.nets.backbones import BACKBONES
 from edgedet.nets.blocks import ConvNorm
+from edgedet.nets.cpu_kernels import convolve
 from edgedet.nets.heads import AnchorHead
 from edgedet.nets.network import Network
 from edgedet.nets.pretrained import load_timm_backbone
@@ -30,7 +31,7 @@ class _Separable(nn.Module):
             self.spatial.weight[..., kernel // 2, kernel // 2] += 1
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.mix(self.spatial(features))
+        return self.mix(convolve(self.spatial, features, self.spatial.weight, self.spatial.bias))
 
 
 @register("edgedet")

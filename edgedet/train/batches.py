@@ -117,10 +117,10 @@ class Batches(torch.utils.data.Dataset):
             torch.from_numpy(np.concatenate([picture.class_ids for picture in pictures])),
         )
         images = torch.from_numpy(np.stack([picture.bgr for picture in pictures]))
-        if not self.teacher_features:
+        if not (self.teacher_features and self.recipe.teacher):
             return Batch(images, targets)
         teacher_targets = [
-            teacher_target(self.teacher_features, indices, picture.placements, size_wh)
+            teacher_target(self.teacher_features, self.recipe.teacher.patches, indices, picture.placements, size_wh)
             for picture, indices in zip(pictures, sources, strict=True)
         ]
         return Batch(images, targets, torch.from_numpy(np.stack(teacher_targets)))

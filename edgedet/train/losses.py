@@ -21,9 +21,11 @@ def quality_loss(network: Network, logits: Tensor, offsets: Tensor, targets: Tar
     images, anchors, matched = match_by_prediction(network, logits, offsets, targets)
     predicted = network.decode(offsets[images, anchors], network.anchors[anchors])
     quality = paired_iou(predicted.detach(), targets.xyxy[matched]).clamp(min=0.1)
-    log_total = logits.logsumexp(-1)
-    log_background = logits[..., -1] - log_total
-    log_class = logits[images, anchors, targets.class_ids[matched]] - log_total[images, anchors]
+    # One lookup for both, since the gradient of each lookup is as large as all the logits.
+    places = torch.arange(logits.shape[-1] - 1, logits.numel(), logits.shape[-1], device=logits.device)
+    own_places = (images * logits.shape[1] + anchors) * logits.shape[-1] + targets.class_ids[matched]
+    log_scores = logits.log_softmax(-1).flatten().gather(0, torch.cat([places, own_places]))
+    log_background, log_class = log_scores[: len(places)].view_as(background), log_scores[len(places) :]
     focus = (0.75 * background * torch.expm1(log_background) ** 2).index_put((images, anchors), quality * (1 - quality))
     class_loss = -(focus * log_background).sum() - (quality**2 * log_class).sum()
     box_loss = (quality * generalized_box_iou_loss(predicted, targets.xyxy[matched])).sum()

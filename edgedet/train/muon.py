@@ -16,8 +16,13 @@ _ADAM_STEP_SIZE = 0.2
 class Muon(torch.optim.AdamW):
     """Gives the groups marked `orthogonal` an orthogonalised momentum as their update, and the others AdamW's.
 
-    PyTorch's own Muon takes no convolution weights, and computes in bf16, which most CPUs lack.
+    PyTorch's own Muon takes no convolution weights, and always computes in bf16, which most CPUs lack.
     """
+
+    def __init__(self, groups: list[dict[str, Any]], *, in_bf16: bool = False, **settings: Any) -> None:
+        # Fused, AdamW would be left to skip a bad FP16 step by itself, which Muon's part cannot do.
+        super().__init__(groups, foreach=True, **settings)
+        self._dtype = torch.bfloat16 if in_bf16 else torch.float32
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -26,7 +31,7 @@ class Muon(torch.optim.AdamW):
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 self.state[weight].setdefault("step", torch.zeros(()))  # AdamW expects one when it loads a state
                 momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                update = orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+                update = orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1).to(self._dtype))
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 rate = group["lr"] * _ADAM_STEP_SIZE * math.sqrt(max(update.shape))
                 weight.sub_(update.reshape(weight.shape), alpha=rate)

@@ -10,6 +10,8 @@ from edgedet.catalog import MODELS_DIR
 from edgedet.errors import EdgedetError
 from edgedet.spec import Record
 
+_PatchCount = Annotated[int, Field(ge=4, le=64)]
+
 
 class Augmentation(Record):
     flip: bool = True
@@ -24,6 +26,7 @@ class Augmentation(Record):
 class Teacher(Record):
     model: str = "vit_small_patch14_reg4_dinov2.lvd142m"
     layers: dict[str, PositiveFloat] = Field(min_length=1)
+    patches: tuple[_PatchCount, _PatchCount] = (20, 16)
 
 
 class Recipe(Record):

@@ -118,7 +118,7 @@ def train(
                 _describe(settings, state)
                 teacher = settings.recipe.teacher
                 if teacher and not (resume and folder.teacher_features.exists()):
-                    write_teacher_features(teacher.model, labelled.training, folder.teacher_features, hardware)
+                    write_teacher_features(teacher, labelled.training, folder.teacher_features, hardware)
                 folder.write_settings(settings)
             loop = Loop(trainer, settings, state, folder, started)
             validation = labelled.validation[: settings.validation_images]

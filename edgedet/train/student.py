@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from edgedet.errors import EdgedetError
 from edgedet.nets.network import Network
-from edgedet.train.teacher_targets import PATCH_FEATURES, STRIDE
+from edgedet.train.teacher_targets import COMPONENTS, STRIDE
 
 
 class Student(nn.Module):
@@ -21,7 +21,7 @@ class Student(nn.Module):
         super().__init__()
         self.network, self.layer_weights = network, layer_weights
         widths = self._widths() if layer_weights else []
-        self.projections = nn.ModuleList(nn.Conv2d(width, PATCH_FEATURES[2], 1) for width in widths)
+        self.projections = nn.ModuleList(nn.Conv2d(width, COMPONENTS, 1) for width in widths)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """Logits, offsets, and each layer's prediction of the teacher's features."""

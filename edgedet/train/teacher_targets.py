@@ -7,22 +7,20 @@ import numpy as np
 
 from edgedet.train.augment import Placement
 
-PATCH_FEATURES = (16, 20, 128)
-"""The rows, columns and components that are kept of each image."""
+COMPONENTS = 128
+"""How many are kept of each patch's features."""
 STRIDE = 16
 
 
 def teacher_target(
-    path: Path, indices: Sequence[int], placements: Sequence[Placement], size_wh: tuple[int, int]
+    path: Path, grid: tuple[int, int], indices: Sequence[int], placements: Sequence[Placement], size_wh: tuple[int, int]
 ) -> np.ndarray:
     """The teacher's features for a picture, as (component, row, column). They are zero where it shows no image."""
     cells = []
     for index, (tile, image) in zip(indices, placements, strict=True):
-        count = np.prod(PATCH_FEATURES)
-        patches = np.fromfile(path, np.float16, count, offset=2 * count * index).reshape(PATCH_FEATURES)
-        across, down = (
-            _shares(size_wh[axis], tile[axis::2], image[axis::2], PATCH_FEATURES[1 - axis]) for axis in (0, 1)
-        )
+        count = COMPONENTS * grid[0] * grid[1]
+        patches = np.fromfile(path, np.float16, count, offset=2 * count * index).reshape(*grid[::-1], COMPONENTS)
+        across, down = (_shares(size_wh[axis], tile[axis::2], image[axis::2], grid[axis]) for axis in (0, 1))
         cells.append(down @ patches.astype(np.float32).transpose(2, 0, 1) @ across.T)
     return np.sum(cells, axis=0)
 

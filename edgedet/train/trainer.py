@@ -40,7 +40,7 @@ class Trainer:
         self.frozen = _freeze(network.train(), recipe.freeze, loaded)
         if taught := [name for name in self._student.layer_weights if not network.get_submodule(name).training]:
             raise EdgedetError(f"The recipe's teacher cannot teach {taught[0]}, which the recipe freezes.")
-        self.optimiser = _optimiser(self._student, loaded, recipe)
+        self.optimiser = _optimiser(self._student, loaded, recipe, hardware)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
         self._forward = nn.parallel.DistributedDataParallel(self._student) if hardware.processes > 1 else self._student
         averaged, still = self.averaged.state_dict(), tuple(f"{layer}." for layer in self.frozen)
@@ -146,7 +146,7 @@ def _freeze(network: Network, patterns: tuple[str, ...], loaded: set[str]) -> li
     return frozen
 
 
-def _optimiser(student: Student, loaded: set[str], recipe: Recipe) -> torch.optim.Optimizer:
+def _optimiser(student: Student, loaded: set[str], recipe: Recipe, hardware: Hardware) -> torch.optim.Optimizer:
     grouped: dict[tuple[float, float, bool], list[Tensor]] = {}
     for name, parameter in (*student.network.named_parameters(), *student.projections.named_parameters()):
         if parameter.requires_grad:
@@ -162,5 +162,6 @@ def _optimiser(student: Student, loaded: set[str], recipe: Recipe) -> torch.opti
     ]
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(groups, momentum=0.9)
-    # Fused, it would be left to skip a bad FP16 step by itself, which Muon's part cannot do.
-    return Muon(groups, foreach=True) if recipe.optimiser == "muon" else torch.optim.AdamW(groups, fused=True)
+    if recipe.optimiser == "muon":
+        return Muon(groups, in_bf16=hardware.dtype == torch.bfloat16)
+    return torch.optim.AdamW(groups, fused=True)

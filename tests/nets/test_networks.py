@@ -5,7 +5,7 @@ import torch
 from edgedet import catalog
 from edgedet.bench.info import describe
 from edgedet.data.images import read_image
-from edgedet.nets.blocks import ConvNorm, ReLU6
+from edgedet.nets.blocks import ConvNorm
 from edgedet.nets.deployed import Deployed
 from edgedet.nets.registry import create_network
 from edgedet.nets.weights import load_fitting, to_checkpoint, untrained_network
@@ -72,12 +72,3 @@ def test_two_small_sorts_pick_what_one_large_sort_would(candidates):
     torch.testing.assert_close(scores, expected)
     assert class_ids.tolist() == (pairs % 2).tolist()
     torch.testing.assert_close(xyxy[1], network.decode(offsets, network.anchors)[1, pairs[1] // 2])
-
-
-def test_the_quick_relu6_is_torchs_for_every_finite_bf16():
-    values = torch.arange(-(2**15), 2**15, dtype=torch.int32).short().view(torch.bfloat16)
-    ours, theirs = (values[values.isfinite()].clone().requires_grad_() for _ in range(2))
-    results = ReLU6(inplace=True)(ours.clone()), torch.nn.functional.relu6(theirs)
-    for result in results:
-        result.sum().backward()
-    assert torch.equal(*results) and torch.equal(ours.grad, theirs.grad)

@@ -11,23 +11,23 @@ from edgedet.checkpoint import read_tensors
 from edgedet.train.augment import Picture, augment, blend
 from edgedet.train.recipe import Augmentation
 from edgedet.train.run import train
-from edgedet.train.teacher_targets import PATCH_FEATURES, STRIDE, teacher_target
+from edgedet.train.teacher_targets import COMPONENTS, STRIDE, teacher_target
 from tests.support import write, write_squares
 
-SIZE_WH = (320, 288)
-TWO_LAYERS = "teacher: {layers: {backbone.19: 1, upward.0: 1}}"
+SIZE_WH, PATCHES = (320, 288), (20, 16)
+TWO_LAYERS = "teacher: {layers: {backbone.19: 1, upward.0: 1}, patches: [8, 6]}"
 
 
 @pytest.fixture(scope="module")
 def ramps(tmp_path_factory):
     """Four images whose colours say which image and where, and features that say the same."""
-    rows, columns, _ = PATCH_FEATURES
+    columns, rows = PATCHES
 
     def ramp(height, width, number):
         down, across = (np.indices((height, width)) + 0.5) / np.reshape([height, width], (2, 1, 1))
         return np.dstack([250 * down, 250 * across, np.full_like(down, 10 + 20 * number)])
 
-    features = np.zeros((4, *PATCH_FEATURES), np.float16)
+    features = np.zeros((4, rows, columns, COMPONENTS), np.float16)
     features[..., :3] = [ramp(rows, columns, number) for number in range(4)]
     features.tofile(path := tmp_path_factory.mktemp("teacher") / "features")
     return path, [Picture(np.uint8(ramp(150, 200, n)), np.zeros((0, 4)), np.zeros(0, int)) for n in range(4)]
@@ -37,7 +37,7 @@ def ramps(tmp_path_factory):
 def test_features_move_with_their_pixels(ramps, seed, indices):
     path, sources = ramps
     picture = augment([sources[i] for i in indices], SIZE_WH, Augmentation(colour=0), np.random.default_rng(seed))
-    taught = teacher_target(path, indices, picture.placements, SIZE_WH)[:3].transpose(1, 2, 0)
+    taught = teacher_target(path, PATCHES, indices, picture.placements, SIZE_WH)[:3].transpose(1, 2, 0)
     seen = picture.bgr[::STRIDE, ::STRIDE]
     is_border, is_inside = (seen == 114).all(2), np.isin(seen[..., 2], [10, 30, 50, 70])
     assert not taught[is_border].any()
