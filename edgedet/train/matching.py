@@ -44,13 +44,15 @@ def anchor_fit(network: Network, xyxy: Tensor) -> Tensor:
 
 def point_fit(network: Network, xyxy: Tensor) -> Tensor:
     """With no anchors: high for cells near a box's centre, on the levels that suit its size."""
-    points, usual = network.anchors[:, :2], network.anchors[:, 2]
-    sides = xyxy[:, None, 2:] - xyxy[:, None, :2]
+    x, y, usual = network.anchors[:, :3].T.contiguous()
+    left, top, right, bottom = xyxy.T[..., None]
+    width, height = right - left, bottom - top
     # A box narrower than a few cells must still reach some.
-    reach = torch.maximum(sides, usual[:, None] / 2)
-    away = (((xyxy[:, None, :2] + xyxy[:, None, 2:]) / 2 - points) / reach).square().sum(-1)
-    misfit = (sides.prod(-1).sqrt() / usual).log().square()
-    return torch.exp(-4 * away - misfit)
+    across = ((left + right) / 2 - x) / torch.maximum(width, usual / 2)
+    down = ((top + bottom) / 2 - y) / torch.maximum(height, usual / 2)
+    misfit = (width * height).log() / 2 - usual.log()
+    # The floor keeps the result out of the subnormal numbers, which are slow.
+    return (-4 * (across.square() + down.square()) - misfit.square()).clamp(min=-50).exp()
 
 
 @torch.no_grad()

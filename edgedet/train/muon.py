@@ -27,25 +27,33 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            by_shape: dict[torch.Size, list[Tensor]] = {}
             for weight in group["params"] if group["orthogonal"] else ():
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                self.state[weight].setdefault("step", torch.zeros(()))  # AdamW expects one when it loads a state
-                momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                update = orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1).to(self._dtype))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                rate = group["lr"] * _ADAM_STEP_SIZE * math.sqrt(max(update.shape))
-                weight.sub_(update.reshape(weight.shape), alpha=rate)
-                weight.grad = None  # so that AdamW passes over it
+                by_shape.setdefault(weight.shape, []).append(weight)
+            for weights in by_shape.values():  # together, since each is too small to keep the cores busy
+                updates = orthogonalised(torch.stack([self._direction(each) for each in weights]).to(self._dtype))
+                rate = group["lr"] * _ADAM_STEP_SIZE * math.sqrt(max(updates.shape[1:]))
+                for weight, update in zip(weights, updates.float(), strict=True):
+                    weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.reshape(weight.shape), alpha=rate)
+                    weight.grad = None  # so that AdamW passes over it
         return super().step(closure)
 
+    def _direction(self, weight: Tensor) -> Tensor:
+        """Update the weight's momentum, and give Nesterov's direction as a matrix."""
+        assert weight.grad is not None
+        state = self.state[weight]
+        if not state:  # AdamW expects a step when it loads a state
+            state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
+        return weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).flatten(1)
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with each of its singular values moved to about 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """A stack of matrices, with each singular value moved to about 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
     first, third, fifth = _NEWTON_SCHULZ
-    matrix = matrix / matrix.norm().clamp(min=1e-12)
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
     for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=third, alpha=fifth), matrix, beta=first)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = torch.baddbmm(matrices, gram.baddbmm(gram, gram, beta=third, alpha=fifth), matrices, beta=first)
+    return matrices

@@ -8,7 +8,7 @@ from edgedet.train.muon import Muon, orthogonalised
 def test_singular_values_come_near_one_and_directions_stay(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 300
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    torch.testing.assert_close(left.T @ orthogonalised(matrix) @ right.T, torch.eye(8), atol=0.35, rtol=0)
+    torch.testing.assert_close(left.T @ orthogonalised(matrix[None])[0] @ right.T, torch.eye(8), atol=0.35, rtol=0)
 
 
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="PyTorch has its own Muon from 2.9")
