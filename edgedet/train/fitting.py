@@ -20,6 +20,7 @@ _SHAPES = 5000
 _ROUNDS = 10
 _SIDE_STEP = 32  # a DLA resizes by whole factors only
 _MOST_PIXELS, _MINUTES_FOR_MOST_PIXELS = 640 * 512, 4
+_ROOM_FOR_SMALL_OBJECTS = 2  # times the least area that they need
 _LARGE_PERCENTILE, _CROP_PER_OBJECT, _LEAST_CROP_SIDE = 95, 1.5, 256
 _MOST_CROP_SHARE = 0.6
 _MOST_GROWTH_WITHOUT_CROPS = 2
@@ -78,7 +79,9 @@ def _needed_pixels(spec: ModelSpec, training: Sequence[Sample], classes: Sequenc
     """The input's area that keeps small objects visible: at least the model's own, and no more than time allows."""
     own, sizes = math.prod(spec.input_wh), box_sizes(training, classes)
     most = _MOST_PIXELS * min(1, (minutes or math.inf) / _MINUTES_FOR_MOST_PIXELS)
-    return max(own, min(math.prod(sizes.needed_input_wh), most)) if sizes else own
+    if not sizes:
+        return own
+    return max(own, min(math.prod(sizes.needed_input_wh) * _ROOM_FOR_SMALL_OBJECTS, math.prod(sizes.image_wh), most))
 
 
 def _in_shape_of(training: Sequence[Sample], spec: ModelSpec, pixels: float) -> ModelSpec:

@@ -13,7 +13,7 @@ from tests.support import blank, voc_xml, write
         ("edgedet-n", "fit", 12, None, (352, 256), None),
         ("edgedet-n", "96x128", 12, None, (96, 128), None),
         ("edgedet-n", "auto", 200, None, (352, 256), None),
-        ("edgedet-n", "auto", 20, None, (512, 384), (256, 256)),
+        ("edgedet-n", "auto", 30, None, (480, 352), (256, 256)),
         ("edgedet-n", "auto", 8, None, (640, 480), (256, 256)),
         ("edgedet-n", "auto", 8, 1, (352, 256), None),
         ("edgedet-n", "640x480", 400, None, (640, 480), None),
