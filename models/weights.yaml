@@ -5,6 +5,6 @@ edgedet-n-voc:
 edgedet-s-voc:
   {million_macs: 1010, frame_ms: 10.4, score: 0.667, metric: VOC07, summary: "The same classes. More accurate, and slower."}
 edgedet-n-coco:
-  {million_macs: 347, frame_ms: 4.1, score: 0.081, metric: COCO, summary: "The fastest, but barely trained. It misses most objects."}
+  {million_macs: 347, frame_ms: 4.1, score: 0.093, metric: COCO, summary: "The fastest. Fine-tune it: as it is, it misses many objects."}
 dualnet-300-voc:
   {million_macs: 1283, frame_ms: 13.2, score: 0.569, metric: VOC07, summary: "The DualNet paper's model, for comparison."}

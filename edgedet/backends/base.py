@@ -178,8 +178,6 @@ class Dialect:
     largest_weight: LargestWeight = lambda conv, weight: 127
     for_cpu: bool = False
     """Whether a CPU backend runs it as it is. If not, its accuracy is measured in the reference runner."""
-    fallback: "Dialect | None" = None
-    """Another dialect that the backend runs just as fast."""
 
 
 class QuantisationPlan(NamedTuple):

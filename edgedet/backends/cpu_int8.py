@@ -27,7 +27,6 @@ def cpu_dialect(*, seven_bits: bool) -> Dialect:
         levels=255,
         largest_weight=largest_weight,
         for_cpu=True,
-        fallback=None if seven_bits else cpu_dialect(seven_bits=True),
     )
 
 

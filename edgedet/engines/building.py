@@ -100,7 +100,7 @@ def _plan_int8(
     if not carried:
         chosen, check = quantise(model, images, dialect, request.max_drop, request.on_progress, batch=request.batch)
         return chosen.plan(model, dialect), check
-    chosen, recorded, dialect = carried
+    chosen, recorded = carried
     if request.size:  # the drop was measured at the model's own size
         recorded = recorded.unmeasured()
     if request.max_drop is not None:

@@ -31,9 +31,7 @@ def ship(checkpoint: PathLike, destination: PathLike, calib: PathLike) -> None:
     model, images = load_shipped(weights), read_calibration_set(Path(calib), trained=True)
     calibrations = {}
     for dialect in int8_dialects():
-        calibration, check = quantise(model, images, dialect)
-        log.info("%s: %s.", dialect.name, check)
-        if check.verdict == "met" or not dialect.fallback:
-            calibrations[dialect.name] = calibration, check
+        calibrations[dialect.name] = quantise(model, images, dialect)
+        log.info("%s: %s.", dialect.name, calibrations[dialect.name][1])
     digest = hashlib.sha256(weights.read_bytes()).hexdigest()
     write_whole(weights.with_suffix(".calibration"), calibration_file(calibrations, digest))

@@ -19,7 +19,6 @@ _SMALLEST_AREA = 96 * 96
 _HALF_VISIBLE_PX = 7
 _GAIN_FROM_DEPTH = 0.1
 _INT8_LOSS = 0.005
-_WEAK_SCORE, _WEAK_START_LOSS = 0.1, 0.1
 
 
 class Candidate(Record):
@@ -58,7 +57,6 @@ def list_candidates(
     """Each model from the size that `train` would choose down to a small one, most promising first."""
     table, candidates = usable_boxes(training), []
     shares = (boxes.sides(table.xyxy) / table.image_wh)[np.isfinite(table.image_wh[:, 0])]
-    weak = {each.name for each in catalog.list_models() if each.score and each.score < _WEAK_SCORE}
     for model in models:
         spec, cost = describe(model)
         if not (isinstance(spec, ModelSpec) and catalog.is_ours(spec)):
@@ -66,7 +64,7 @@ def list_candidates(
         recipe = read_recipe(catalog.architecture(spec.architecture)["recipe"]).replace(classes=classes)
         fitted, scale = fit_spec(spec, recipe, [dataset], training, (), minutes), catalog.input_scale(spec)
         macs_per_pixel = cost.macs / math.prod(spec.input_wh) * scale**2
-        strength = macs_per_pixel**_GAIN_FROM_DEPTH * (1 - _WEAK_START_LOSS * (model in weak))
+        strength = macs_per_pixel**_GAIN_FROM_DEPTH
         options = "".join(f"{key}={value}," for key, value in catalog.chosen_options(spec).items())
         for width, height in _sizes_down_from(np.divide(fitted.input_wh, scale)):
             sides = (shares * (width, height)).min(axis=1)

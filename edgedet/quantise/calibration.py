@@ -48,11 +48,11 @@ def calibration_file(by_dialect: Mapping[str, tuple[Calibration, Int8Check]], ch
     return safetensors.numpy.save(means, {**metadata, "checkpoint_sha256": checkpoint_sha256})
 
 
-def read_calibration(path: Path, dialect: Dialect) -> tuple[Calibration, Int8Check, Dialect] | None:
-    """The calibration for this dialect or else for its fallback, how it scored, and which of the two it is for."""
+def read_calibration(path: Path, dialect: Dialect) -> tuple[Calibration, Int8Check] | None:
+    """The calibration for this dialect, and how it scored when it was made. None if the file has none."""
     means, metadata = read_tensors(path)
     if dialect.name not in metadata:
-        return read_calibration(path, dialect.fallback) if dialect.fallback else None
+        return None
     stored = json.loads(metadata[dialect.name])
     ranges = {name: (low, high) for name, (low, high) in stored["ranges"].items()}
-    return Calibration(ranges, means, tuple(stored["in_float"])), Int8Check.parse(stored["check"], path), dialect
+    return Calibration(ranges, means, tuple(stored["in_float"])), Int8Check.parse(stored["check"], path)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 import psutil
 import torch
@@ -16,6 +17,7 @@ from edgedet.errors import EdgedetError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _MOST_CACHE_BYTES = 2**31
+_LONGEST_WAIT = timedelta(days=1)  # the other processes wait while the first computes a teacher's features
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def training_hardware(device: str | None) -> Iterator[Hardware]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Hardware(chosen, dtype)
         return
-    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=_LONGEST_WAIT)
     try:
         yield Hardware(chosen, dtype, distributed.get_rank(), distributed.get_world_size())
     finally:

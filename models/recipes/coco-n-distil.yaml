@@ -1,6 +1,6 @@
 # The last run behind edgedet-n-coco, in two processes. Most classes have few photos, so a teacher fills in.
 inherit: false
-steps: 8000
+steps: 7460
 size: 320x256
 batch_size: 32
 optimiser: muon

@@ -2,10 +2,10 @@
 size: auto
 crops: true
 epochs: 60
-steps: 2000
-batch_size: 8
+steps: 1000
+batch_size: 16
 optimiser: muon
-learning_rate: 0.006
+learning_rate: 0.012
 backbone_rate_scale: 0.5
 warmup_steps: 20
 balance: 0.5

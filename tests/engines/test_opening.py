@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from edgedet import Detector, EdgedetError, boxes, catalog
-from edgedet.backends.cpu_int8 import can_overflow
 from edgedet.backends.registry import int8_dialects
 from edgedet.checkpoint import read_tensors
 from edgedet.engines import building, cache
@@ -173,16 +172,8 @@ def test_shipped_weights_carry_a_current_calibration_for_every_dialect(weights):
     path = weights.with_suffix(".calibration")
     assert read_tensors(path)[1]["checkpoint_sha256"] == hashlib.sha256(weights.read_bytes()).hexdigest()
     for dialect in int8_dialects():
-        _, check, _ = read_calibration(path, dialect)
+        _, check = read_calibration(path, dialect)
         assert check.measure == "labels" and check.drop <= 0.5
-
-
-def test_a_cpu_with_vnni_takes_the_7_bit_calibration_where_only_that_is_carried(monkeypatch):
-    for backend in ("openvino.backend.compiler", "onnxruntime.backend"):
-        monkeypatch.setattr(f"edgedet.backends.{backend}.int8_is_exact", lambda: True)
-    built = build_engine("edgedet-n-coco", BuildRequest("int8", "cpu"), compare=False)
-    assert built.check.verdict == "met" and not built.check.kept_in_float
-    assert not can_overflow(OnnxModel.read(built.path).proto)
 
 
 def test_trained_weights_run_at_another_size():

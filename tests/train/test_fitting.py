@@ -15,7 +15,7 @@ from tests.support import blank, voc_xml, write
         ("edgedet-n", "auto", 200, None, (352, 256), None),
         ("edgedet-n", "auto", 30, None, (480, 352), (256, 256)),
         ("edgedet-n", "auto", 8, None, (640, 480), (256, 256)),
-        ("edgedet-n", "auto", 8, 1, (352, 256), None),
+        ("edgedet-n", "auto", 8, 0.5, (352, 256), None),
         ("edgedet-n", "640x480", 400, None, (640, 480), None),
         ("dualnet-300", "640x480", 8, None, (1280, 960), None),
     ],
