@@ -26,6 +26,7 @@ IGNORE = -1
 _GROWING = (0.5, 0.9)
 _SIDE_STEP = 32
 _MOST_REPEATS = 10
+_LATE_MIXUP = 0.3
 _BLANK = np.zeros((8, 8, 3), np.uint8)
 
 
@@ -73,6 +74,15 @@ def training_size(spec: ModelSpec, recipe: Recipe, progress: float) -> tuple[int
     return width, height
 
 
+def augmentation_at(settings: Augmentation, epoch: float, progress: float) -> Augmentation:
+    """The augmentation for this point of a run."""
+    if settings.stronger_from_epoch and epoch >= settings.stronger_from_epoch:  # or it learns its images by heart
+        settings = settings.replace(mixup=max(settings.mixup, _LATE_MIXUP), zoom=tuple(np.square(settings.zoom)))
+    if progress > 1 - settings.calm_end:  # end on pictures like those the model will meet
+        settings = settings.replace(mosaic=0, mixup=0, zoom=tuple(np.sqrt(settings.zoom)))
+    return settings
+
+
 def balanced_shares(samples: Sequence[Sample], classes: Sequence[str], power: float) -> np.ndarray:
     """Each image's share of an epoch, which grows with the rarity of its rarest class (Gupta et al., 2019)."""
     shown = [np.unique(ids[ids >= 0]) for ids in (sample.class_ids(classes) for sample in samples)]
@@ -102,9 +112,8 @@ class Batches(torch.utils.data.Dataset):
     def __getitem__(self, key: tuple[int, float]) -> Batch:
         """The batch with this number, augmented as suits this much progress."""
         number, progress = key
-        settings, size = self.recipe.augmentation, self.recipe.batch_size
-        if progress > 1 - settings.calm_end:  # end on pictures like those the model will meet
-            settings = settings.replace(mosaic=0, mixup=0, zoom=tuple(np.sqrt(settings.zoom)))
+        size = self.recipe.batch_size
+        settings = augmentation_at(self.recipe.augmentation, number * size / len(self.samples), progress)
         rng = np.random.default_rng([self.recipe.seed, 0, number])
         size_wh = self.crop_wh or training_size(self.spec, self.recipe, progress)
         positions = range(number * size, (number + 1) * size)

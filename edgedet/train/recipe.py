@@ -20,6 +20,7 @@ class Augmentation(Record):
     colour: float = Field(default=0.3, ge=0, lt=1)
     mosaic: float = Field(default=0.3, ge=0, le=1)
     mixup: float = Field(default=0, ge=0, le=1)
+    stronger_from_epoch: PositiveInt | None = None
     calm_end: float = Field(default=0.15, ge=0, le=1)
 
 
@@ -87,7 +88,10 @@ def read_recipe(name: str | Path, usual: Recipe | None = None) -> Recipe:
 def _overridden(usual: Recipe, own: Recipe) -> Recipe:
     """`usual`, with each field that `own` states."""
     changes: dict[str, Any] = own.model_dump(exclude_unset=True)
-    changes["augmentation"] = usual.augmentation.replace(**changes.get("augmentation", {}))
+    stated = changes.get("augmentation", {})
+    if stated.keys() & {"zoom", "mixup"}:  # they must then hold for the whole run
+        stated.setdefault("stronger_from_epoch", None)
+    changes["augmentation"] = usual.augmentation.replace(**stated)
     # A run lasts the longer of epochs and steps, so a stated length must not lose to an inherited one.
     if "steps" in changes:
         changes.setdefault("epochs", 0)

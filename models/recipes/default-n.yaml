@@ -10,4 +10,4 @@ backbone_rate_scale: 0.5
 warmup_steps: 20
 balance: 0.5
 freeze: ["backbone.[1-7]"]
-augmentation: {zoom: [0.8, 1.3], stretch: 1.15, colour: 0.2, mosaic: 0.6, calm_end: 0.2}
+augmentation: {zoom: [0.8, 1.3], stretch: 1.15, colour: 0.2, mosaic: 0.6, stronger_from_epoch: 35, calm_end: 0.2}

@@ -9,8 +9,8 @@ from edgedet import boxes
 from edgedet.data.reader import read_dataset
 from edgedet.train import batches
 from edgedet.train.augment import Picture, augment
-from edgedet.train.batches import Batches, training_size
-from edgedet.train.recipe import Augmentation, Recipe
+from edgedet.train.batches import Batches, augmentation_at, training_size
+from edgedet.train.recipe import Augmentation, Recipe, read_recipe
 from tests.support import blank, small_spec, voc_xml, write
 
 STILL = Augmentation(flip=False, zoom=(1, 1), stretch=1, colour=0, mosaic=0)
@@ -111,3 +111,18 @@ def test_a_small_start_grows_to_the_input_size():
     spec, recipe = small_spec("edgedet-n", input_wh=(320, 288)), Recipe(small_start=0.7)
     sizes = [training_size(spec, recipe, progress) for progress in (0, 0.5, 0.65, 0.9, 1)]
     assert sizes == [(224, 192), (224, 192), (256, 224), (320, 288), (320, 288)]
+
+
+@pytest.mark.parametrize(
+    ("own", "epoch", "progress", "zoom", "mixup"),
+    [
+        ("{}", 10, 0.5, (0.8, 1.3), 0),
+        ("{}", 50, 0.5, (0.64, 1.69), 0.3),
+        ("{}", 50, 0.99, (0.8, 1.3), 0),
+        ("{mixup: 0}", 50, 0.5, (0.8, 1.3), 0),
+    ],
+)
+def test_augmentation_grows_after_many_epochs_unless_a_recipe_states_it(tmp_path, own, epoch, progress, zoom, mixup):
+    (path := tmp_path / "recipe.yaml").write_text(f"augmentation: {own}")
+    settings = augmentation_at(read_recipe(path, read_recipe("default-n")).augmentation, epoch, progress)
+    assert (*settings.zoom, settings.mixup) == pytest.approx((*zoom, mixup))
