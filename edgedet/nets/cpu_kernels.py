@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 _BITS_OF_SIX = 0x40C0
 
@@ -74,7 +75,7 @@ def _weight_gradient(gradient: Tensor, features: Tensor, kernel: int, stride: in
 
     def three_columns(of: Tensor) -> Tensor:
         channels = features.shape[1]
-        return nn.grad.conv2d_weight(features, (channels, 1, kernel, 3), of, stride, (kernel // 2, 1), groups=channels)
+        return conv2d_weight(features, (channels, 1, kernel, 3), of, stride, (kernel // 2, 1), groups=channels)
 
     if kernel == 3:
         return three_columns(gradient)
