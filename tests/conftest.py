@@ -154,12 +154,13 @@ def no_gpu():
 
 
 @pytest.fixture
-def quick_fit(monkeypatch):
+def quick_fit(monkeypatch, tmp_path_factory):
     """Gives `fit` only its two smallest candidates, and a few steps of training."""
     from edgedet.fit import run
 
     list_candidates, train = run.list_candidates, run.train
     monkeypatch.setattr(run, "list_candidates", lambda *given: list_candidates(*given)[-2:])
+    (recipe := tmp_path_factory.mktemp("quick") / "recipe.yaml").write_text("{steps: 30, batch_size: 4}")
     monkeypatch.setattr(
-        run, "train", lambda *given, minutes=None, **options: train(*given, epochs=minutes and 20, **options)
+        run, "train", lambda *given, minutes=None, **options: train(*given, recipe=minutes and recipe, **options)
     )
