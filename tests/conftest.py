@@ -159,6 +159,7 @@ def quick_fit(monkeypatch, tmp_path_factory):
     from edgedet.fit import run
 
     list_candidates, train = run.list_candidates, run.train
+    monkeypatch.setattr(run, "_LEAST_TIMED_MS", 0)
     monkeypatch.setattr(run, "list_candidates", lambda *given: list_candidates(*given)[-2:])
     (recipe := tmp_path_factory.mktemp("quick") / "recipe.yaml").write_text("{steps: 30, batch_size: 4}")
     monkeypatch.setattr(

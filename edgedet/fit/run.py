@@ -35,7 +35,8 @@ from edgedet.train.run import LEAST_USEFUL_AP50, train
 
 log = logging.getLogger(__name__)
 
-_RUNS_FOR_CANDIDATES, _RUNS_FOR_THE_ENGINE = 60, 200
+_RUNS_FOR_CANDIDATES, _LEAST_RUNS_FOR_THE_ENGINE = 60, 200
+_LEAST_TIMED_MS = 2000  # or one brief disturbance sets a fast engine's p90
 _LEAST_TRAINING_SHARE = 0.25
 _PLAN, _PAGE, _ONNX = "fit.json", "fit.html", "best.onnx"
 
@@ -153,11 +154,11 @@ def _choose(
 
     def measure(candidate: Candidate) -> Candidate:
         started, request = time.monotonic(), BuildRequest(candidate.precision, on_progress=on_progress)
-        times = _timed(candidate.untrained, request, dataset, backend, _RUNS_FOR_CANDIDATES).latency_ms
+        p50, p90 = without_nms(_timed(candidate.untrained, request, dataset, backend, _RUNS_FOR_CANDIDATES))
         timing_s.append(time.monotonic() - started)
         name = (candidate.model, *candidate.size_wh, candidate.precision.upper())
-        log.info("%s at %dx%d in %s: %.2f ms at p90.", *name, times.p90)
-        return candidate.replace(p50_ms=times.p50, p90_ms=times.p90)
+        log.info("%s at %dx%d in %s: %.2f ms at p90.", *name, p90)
+        return candidate.replace(p50_ms=p50, p90_ms=p90)
 
     chosen, timed = search(ranked, settings.max_ms, measure)
     spent_s = time.monotonic() - began - (sum(timing_s) if backend.compiles else 0)
@@ -168,6 +169,12 @@ def _choose(
         log.warning("--minutes %g is too short to time, train and build, so this will take longer.", settings.minutes)
     log.info("Chose %s at %dx%d in %s.", chosen.model, *chosen.size_wh, chosen.precision.upper())
     return settings.replace(candidates=timed, chosen=chosen, training_minutes=round(left, 2))
+
+
+def without_nms(timed: Result) -> tuple[float, float]:
+    """A frame's p50 and p90 less those of NMS, which random weights can flood with boxes."""
+    frame, nms = timed.latency_ms, timed.stages_ms.get("nms")
+    return (frame.p50 - nms.p50, frame.p90 - nms.p90) if nms else (frame.p50, frame.p90)
 
 
 def _finishing_s(chosen: Candidate, images: int, backend: Backend, candidate_s: float) -> float:
@@ -207,7 +214,8 @@ def _finish(
         earlier.unlink()
     built = build_engine(onnx, request, target=backend.target, compare=False)
     log.info("Built %s. Against FP32, %s.", built.path, built.check or "it is the same graph")
-    timed = _timed(built.path, BuildRequest(), dataset, backend, _RUNS_FOR_THE_ENGINE)
+    runs = max(_LEAST_RUNS_FOR_THE_ENGINE, round(_LEAST_TIMED_MS / max(chosen.p50_ms or 0, 1)))
+    timed = _timed(built.path, BuildRequest(), dataset, backend, runs)
     scored = onnx if backend.out_of_process else built.path
     on_gpu = backend.target.device != "cpu" and not backend.out_of_process
     with closing(Detector(scored, device="cuda" if on_gpu else "cpu")) as detector:

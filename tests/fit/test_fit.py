@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -22,6 +23,12 @@ def test_it_leaves_an_engine_within_the_budget_and_a_page(squares):
     assert all(path.is_file() for path in (result.checkpoint, result.onnx))
     page = result.page.read_text()
     assert "<b>chosen</b>" in page and "within the budget" in page and "Missed objects" in page
+
+
+def test_a_candidate_is_not_charged_for_sorting_its_random_boxes():
+    timed = Mock(latency_ms=Mock(p50=2.5, p90=4), stages_ms={"nms": Mock(p50=1, p90=2)})
+    assert run.without_nms(timed) == (1.5, 2)
+    assert run.without_nms(Mock(latency_ms=timed.latency_ms, stages_ms={})) == (2.5, 4)
 
 
 def test_when_nothing_fits_nothing_is_trained(cli, squares):
