@@ -1,4 +1,4 @@
-# The last run behind edgedet-n-coco, in two processes. Most classes have few photos, so a teacher fills in.
+# The last run behind edgedet-n-coco, in two processes. It has a teacher because most classes have few photos.
 inherit: false
 steps: 7460
 size: 320x256
