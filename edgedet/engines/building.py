@@ -98,7 +98,15 @@ def _plan_int8(
         chosen, agreement = quantise_untrained(model, images, dialect)
         return chosen.plan(model, dialect), agreement
     if not carried:
-        chosen, check = quantise(model, images, dialect, request.max_drop, request.on_progress, batch=request.batch)
+        chosen, check = quantise(
+            model,
+            images,
+            dialect,
+            request.max_drop,
+            request.on_progress,
+            batch=request.batch,
+            prefer_speed=request.prefer_speed,
+        )
         return chosen.plan(model, dialect), check
     chosen, recorded = carried
     if request.size:  # the drop was measured at the model's own size

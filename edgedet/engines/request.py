@@ -26,6 +26,8 @@ class BuildRequest:
     """A limit on the mAP points that INT8 may lose. With None, the build aims for half a point."""
     size: Size | None = None
     """An input size other than the model's own."""
+    prefer_speed: bool = False
+    """Keep every layer in INT8 unless the loss of accuracy is more than the check's noise."""
 
     def __post_init__(self) -> None:
         precision = self.precision.lower() if isinstance(self.precision, str) else self.precision

@@ -22,6 +22,7 @@ from edgedet.letterbox import placement, usual_crops
 from edgedet.quantise.accuracy_check import AccuracyCheck, Int8Check
 from edgedet.quantise.calibration import Calibration, layers_for
 from edgedet.quantise.calibration_set import CalibrationSet
+from edgedet.quantise.equalising import choose_gains, equalised
 from edgedet.quantise.ranges import candidate_ranges, measure_activations
 
 log = logging.getLogger(__name__)
@@ -48,10 +49,12 @@ def quantise(
     on_progress: OnProgress = no_progress,
     *,
     batch: int = 1,
+    prefer_speed: bool = False,
 ) -> tuple[Calibration, Int8Check]:
     """Find a calibration that loses at most `max_drop` points of mAP. Raises CheckFailedError if there is none.
 
     With no `max_drop` the aim is half a point, and the best try will do if its miss is within noise or unmeasured.
+    With `prefer_speed` as well, layers are kept in float only if the miss is clear.
     """
     on_progress(None, f"Calibrating on {len(images.calibrate)} images")
     options = calibrate(model, images, dialect)
@@ -65,7 +68,8 @@ def quantise(
         yield best, options[best], ()
         if within_noise:  # a float layer can cost a quarter of the speed, and other ranges cost none
             yield from ((rule, options[rule], ()) for rule in others)
-        if max_drop is None and any((check.drop or 0) <= 2 * DEFAULT_MAX_DROP for _, check in within_noise):
+        is_close = any(prefer_speed or (check.drop or 0) <= 2 * DEFAULT_MAX_DROP for _, check in within_noise)
+        if max_drop is None and is_close:
             return  # more tries would mostly find a lucky one, and make it slower
         yield from ((best, *each) for each in _with_more_in_float(model, options[best], dialect, images, on_progress))
 
@@ -99,7 +103,9 @@ def quantise(
 
 
 def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dict[str, Calibration]:
-    """Measure the model's activations, and give a calibration for each rule of choosing ranges."""
+    """Even out and measure the model's activations, and give a calibration for each rule of choosing ranges."""
+    gains = choose_gains(model, images.calibrate)
+    model = equalised(model, gains)
     layers = layers_for(model, dialect)
     measured = measure_activations(model, tensors_of(layers), images.calibrate)
     # Pixels are already 8 bits.
@@ -107,7 +113,7 @@ def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dic
     exact = {name: (0.0, 255.0) for name, (low, high) in pixels.items() if low == 0 and high > 8}
     means = {name: each.channel_means for name, each in measured.items()}
     rules = candidate_ranges(measured, dialect.levels)
-    return {rule: Calibration(ranges | exact, means) for rule, ranges in rules.items()}
+    return {rule: Calibration(ranges | exact, means, gains=gains) for rule, ranges in rules.items()}
 
 
 def _possible_crops(model: OnnxModel, images: CalibrationSet) -> tuple[tuple[int, int], ...]:
@@ -129,7 +135,7 @@ def _with_more_in_float(
     convs = [layer for layer in layers_for(model, dialect) if layer.node.op_type == "Conv"]
     for done, layer in enumerate(convs):
         on_progress(done / len(convs), "Ranking layers by sensitivity")
-        errors[layer.output] = error_of(calibration.plan(model, dialect, [layer]).graph)
+        errors[layer.output] = error_of(calibration.plan(model, dialect, layer.output).graph)
     ranked = sorted(convs, key=lambda layer: -errors[layer.output])
     for worst in (ranked[:count] for count in _IN_FLOAT if count <= len(convs) / 2):
         outputs, names = zip(*((layer.output, layer.node.name) for layer in worst), strict=True)

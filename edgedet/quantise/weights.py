@@ -24,7 +24,7 @@ def round_weights(
         step = np.maximum(np.abs(weight).max(axis=(1, 2, 3), keepdims=True) / largest, 1e-30)
         rounded = (_round_together(weight / step, largest, layer.reads_pixels) * step).astype(np.float32)
         values[conv.input[1]] = rounded
-        error = ((rounded - weight) * _along_inputs(means[conv.input[0]], conv, values)).sum(axis=(1, 2, 3))
+        error = ((rounded - weight) * along_inputs(means[conv.input[0]], conv, values)).sum(axis=(1, 2, 3))
         values[conv.input[2]] = (values[conv.input[2]] - error).astype(np.float32)
     return model.with_proto(structure.rebuilt(model.proto, model.proto.graph.node, values))
 
@@ -48,7 +48,7 @@ def _round_together(levels: np.ndarray, largest: int, reads_pixels: bool) -> np.
     return waiting.round().reshape(levels.shape)
 
 
-def _along_inputs(per_channel: np.ndarray, conv: NodeProto, values: dict[str, np.ndarray]) -> np.ndarray:
+def along_inputs(per_channel: np.ndarray, conv: NodeProto, values: dict[str, np.ndarray]) -> np.ndarray:
     """One value per input channel, laid out as the convolution's weights are."""
     groups = structure.attribute(conv, "group", 1)
     return per_channel.reshape(groups, -1).repeat(len(values[conv.input[1]]) // groups, axis=0)[..., None, None]

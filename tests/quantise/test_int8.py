@@ -101,7 +101,8 @@ def with_an_outlier(model, layer_name):
     }
 
 
-def test_only_the_layers_that_need_it_stay_in_float(model, voc):
+def test_only_the_layers_that_need_it_stay_in_float(model, voc, monkeypatch):
+    monkeypatch.setattr(int8, "choose_gains", lambda *_: {})  # they would remove the outlier
     hurt, culprits = with_an_outlier(model, "backbone.18.project")
     _, check = int8.quantise(hurt, voc, CPU, max_drop=3)
     assert set(check.kept_in_float) == culprits
@@ -135,6 +136,13 @@ def test_by_default_the_best_try_within_noise_is_kept(model, with_drops):
     with_drops(0.9, 0.6, 0.8)
     _, check = int8.quantise(model, CalibrationSet(PHOTO_PATHS, PHOTO_PATHS), CPU)
     assert (check.verdict, check.drop) == ("within noise", 0.6)
+
+
+def test_when_speed_is_preferred_noise_puts_no_layer_in_float(model, with_drops, monkeypatch):
+    with_drops(1.9, 1.6, 1.8)
+    monkeypatch.delattr(int8, "_with_more_in_float")
+    _, check = int8.quantise(model, CalibrationSet(PHOTO_PATHS, PHOTO_PATHS), CPU, prefer_speed=True)
+    assert (check.drop, check.kept_in_float) == (1.6, ())
 
 
 def test_a_max_drop_that_was_given_is_a_limit(model, with_drops):
