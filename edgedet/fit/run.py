@@ -154,11 +154,11 @@ def _choose(
 
     def measure(candidate: Candidate) -> Candidate:
         started, request = time.monotonic(), BuildRequest(candidate.precision, on_progress=on_progress)
-        p50, p90 = without_nms(_timed(candidate.untrained, request, dataset, backend, _RUNS_FOR_CANDIDATES))
+        frame = _timed(candidate.untrained, request, dataset, backend, _RUNS_FOR_CANDIDATES).latency_ms
         timing_s.append(time.monotonic() - started)
         name = (candidate.model, *candidate.size_wh, candidate.precision.upper())
-        log.info("%s at %dx%d in %s: %.2f ms at p90.", *name, p90)
-        return candidate.replace(p50_ms=p50, p90_ms=p90)
+        log.info("%s at %dx%d in %s: %.2f ms at p90.", *name, frame.p90)
+        return candidate.replace(p50_ms=frame.p50, p90_ms=frame.p90)
 
     chosen, timed = search(ranked, settings.max_ms, measure)
     spent_s = time.monotonic() - began - (sum(timing_s) if backend.compiles else 0)
@@ -169,12 +169,6 @@ def _choose(
         log.warning("--minutes %g is too short to time, train and build, so this will take longer.", settings.minutes)
     log.info("Chose %s at %dx%d in %s.", chosen.model, *chosen.size_wh, chosen.precision.upper())
     return settings.replace(candidates=timed, chosen=chosen, training_minutes=round(left, 2))
-
-
-def without_nms(timed: Result) -> tuple[float, float]:
-    """A frame's p50 and p90 less those of NMS, which random weights can flood with boxes."""
-    frame, nms = timed.latency_ms, timed.stages_ms.get("nms")
-    return (frame.p50 - nms.p50, frame.p90 - nms.p90) if nms else (frame.p50, frame.p90)
 
 
 def _finishing_s(chosen: Candidate, images: int, backend: Backend, candidate_s: float) -> float:
@@ -209,7 +203,7 @@ def _finish(
     onnx = export(checkpoint, folder / _ONNX).path
     # With calibration images and no precision, a model that fails in INT8 is built in the next precision.
     precision = None if chosen.precision == "int8" else chosen.precision
-    request = BuildRequest(precision, calib=settings.data, on_progress=on_progress)
+    request = BuildRequest(precision, calib=settings.data, on_progress=on_progress, prefer_speed=True)
     for earlier in (*folder.glob("best.*.onnx"), *folder.glob("best.*.engine*")):  # of this fit, before a resume
         earlier.unlink()
     built = build_engine(onnx, request, target=backend.target, compare=False)

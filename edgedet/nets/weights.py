@@ -6,6 +6,7 @@ import torch
 
 from edgedet.checkpoint import Checkpoint
 from edgedet.errors import EdgedetError
+from edgedet.nets.backbones import UniversalBottleneck
 from edgedet.nets.blocks import ConvNorm
 from edgedet.nets.network import Network
 from edgedet.nets.registry import create_network
@@ -36,6 +37,9 @@ def untrained_network(spec: ModelSpec) -> Network:
             if isinstance(block, ConvNorm):
                 linear = isinstance(block.activation, torch.nn.Identity)
                 torch.nn.init.kaiming_normal_(block.conv.weight, nonlinearity="linear" if linear else "relu")
+            elif isinstance(block, UniversalBottleneck) and block.has_skip:
+                # With no ReLU6 to cap them, the sums would grow until every cell held a confident box.
+                torch.nn.init.constant_(block.project.norm.weight, 0.1)
     return network
 
 

@@ -1,6 +1,5 @@
 import json
 from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 
@@ -8,7 +7,7 @@ from edgedet import Detector, Model
 from edgedet.fit import run
 from edgedet.train.loop import Loop
 from edgedet.train.trainer import Trainer
-from tests.support import write
+from tests.support import PHOTOS, write
 
 NANO = "edgedet-n-voc"
 pytestmark = pytest.mark.usefixtures("quick_fit")
@@ -25,10 +24,9 @@ def test_it_leaves_an_engine_within_the_budget_and_a_page(squares):
     assert "<b>chosen</b>" in page and "within the budget" in page and "Missed objects" in page
 
 
-def test_a_candidate_is_not_charged_for_sorting_its_random_boxes():
-    timed = Mock(latency_ms=Mock(p50=2.5, p90=4), stages_ms={"nms": Mock(p50=1, p90=2)})
-    assert run.without_nms(timed) == (1.5, 2)
-    assert run.without_nms(Mock(latency_ms=timed.latency_ms, stages_ms={})) == (2.5, 4)
+@pytest.mark.parametrize("name", ["edgedet-n:classes=1", "edgedet-n:classes=4", "edgedet-s:classes=2"])
+def test_a_candidate_finds_no_boxes_that_would_add_to_its_time(name):
+    assert not len(Detector(name, backend="pytorch")(PHOTOS["astronaut"]))
 
 
 def test_when_nothing_fits_nothing_is_trained(cli, squares):
