@@ -1,4 +1,4 @@
-# The second run behind edgedet-n-voc, from the weights of voc-n, in two processes.
+# The second run behind the VOC weights, from the weights of voc-n, in two processes.
 inherit: false
 epochs: 40
 batch_size: 8

@@ -1,4 +1,4 @@
-# The second run behind edgedet-s-voc, from the weights of voc-s.
+# The second run of edgedet-s, from the weights of voc-s.
 inherit: false
 steps: 560
 size: 416x352

@@ -1,4 +1,4 @@
-# The first run behind edgedet-s-voc, with --init edgedet-n-voc. It is sized for one CPU core.
+# The first run of edgedet-s, with --init from the weights of voc-n-distil. It is sized for one CPU core.
 inherit: false
 steps: 540
 size: 416x352

@@ -1,9 +1,9 @@
-"""Lays out the data that edgedet-s-voc learnt from. Images are linked, not copied.
+"""Lays out the data that edgedet-n-voc and edgedet-s-voc learnt from. Images are linked, not copied.
 
-    python models/recipes/voc_data.py VOC2007 HELD_OUT_IDS OUT COCO [COCO ...]
+    python models/recipes/voc_data.py VOC2007 HELD_OUT_IDS OUT PER_CLASS COCO [COCO ...]
 
 OUT/voc is VOC 2007 trainval, with the ids in the file HELD_OUT_IDS as its val split. OUT/coco holds the photos of the
-COCO sets (in YOLO format) that show VOC's classes large, about as many for each class, under VOC's names.
+COCO sets (in YOLO format) that show VOC's classes large, up to PER_CLASS for each class, under VOC's names.
 """
 
 import random
@@ -23,7 +23,6 @@ VOC_NAMES = {
     "tv": "tvmonitor",
 }
 CLASSES = catalog.default_spec("dualnet-300").classes
-PHOTOS_PER_CLASS = 380
 LEAST_AREA = 0.015
 MOST_BOXES = 12
 
@@ -51,7 +50,7 @@ def voc_rows(source: Path) -> dict[Path, list[tuple[int, list[str]]]]:
     return photos
 
 
-def write_coco(sources: list[Path], out: Path) -> None:
+def write_coco(sources: list[Path], per_class: int, out: Path) -> None:
     """Photos of the earlier sources are taken first."""
     for folder in ("images", "labels"):
         (out / folder / "train").mkdir(parents=True)
@@ -63,7 +62,7 @@ def write_coco(sources: list[Path], out: Path) -> None:
         for image, rows in photos:
             large = {place for place, box in rows if float(box[2]) * float(box[3]) >= LEAST_AREA}
             rarest = min(large, key=taken.__getitem__, default=None)
-            if rarest is None or taken[rarest] >= PHOTOS_PER_CLASS or len(rows) > MOST_BOXES:
+            if rarest is None or taken[rarest] >= per_class or len(rows) > MOST_BOXES:
                 continue
             taken[rarest] += 1
             stem = f"{source.name}-{image.stem}"
@@ -72,6 +71,7 @@ def write_coco(sources: list[Path], out: Path) -> None:
 
 
 if __name__ == "__main__":
+    count = int(sys.argv.pop(4))
     voc, ids, folder, *coco = (Path(argument).resolve() for argument in sys.argv[1:])
     write_voc(voc, ids.read_text().split(), folder / "voc")
-    write_coco(coco, folder / "coco")
+    write_coco(coco, count, folder / "coco")
