@@ -11,14 +11,16 @@ from edgedet.data.checks import usable_boxes
 from edgedet.data.dataset import Dataset, Sample
 from edgedet.errors import EdgedetError
 from edgedet.spec import ModelSpec, Precision, Record
-from edgedet.train.fitting import fit_spec
+from edgedet.train.fitting import crop_size, fit_spec
 from edgedet.train.recipe import read_recipe
 
 _SIDE_STEP = 32
 _SMALLEST_AREA = 96 * 96
 _HALF_VISIBLE_PX = 7
-_GAIN_FROM_DEPTH = 0.1
+_GAIN_FROM_DEPTH = 0.03
 _INT8_LOSS = 0.005
+_HALF_LEARNT_IMAGES = 3000
+_IMAGES_FOR_CROPS = 2000
 
 
 class Candidate(Record):
@@ -53,8 +55,13 @@ def list_candidates(
     training: Sequence[Sample],
     classes: Sequence[str],
     minutes: float,
+    macs_per_second: float,
 ) -> list[Candidate]:
-    """Each model from the size that `train` would choose down to a small one, most promising first."""
+    """Each model from the size that `train` would choose down to a small one, most promising first.
+
+    `macs_per_second` is the training hardware's. A costlier candidate sees fewer images in the same `minutes`.
+    """
+    some = training[:: len(training) // _IMAGES_FOR_CROPS + 1]
     table, candidates = usable_boxes(training), []
     shares = (boxes.sides(table.xyxy) / table.image_wh)[np.isfinite(table.image_wh[:, 0])]
     for model in models:
@@ -69,6 +76,9 @@ def list_candidates(
         for width, height in _sizes_down_from(np.divide(fitted.input_wh, scale)):
             sides = (shares * (width, height)).min(axis=1)
             visible = float(np.mean(sides**2 / (sides**2 + _HALF_VISIBLE_PX**2)))
+            trained_wh = crop_size(fitted.replace(input_wh=(width, height)), recipe, some) or (width, height)
+            seen = minutes * 60 * macs_per_second / (macs_per_pixel * math.prod(trained_wh))
+            learnt = seen / (seen + _HALF_LEARNT_IMAGES)
             candidates += [
                 Candidate(
                     model=model,
@@ -76,7 +86,7 @@ def list_candidates(
                     size_wh=(width, height),
                     precision=precision,
                     macs=round(macs_per_pixel * width * height),
-                    promise=visible * strength * (1 - _INT8_LOSS * (precision == "int8")),
+                    promise=visible * learnt * strength * (1 - _INT8_LOSS * (precision == "int8")),
                 )
                 for precision in precisions
             ]

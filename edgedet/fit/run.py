@@ -31,6 +31,7 @@ from edgedet.runtime.detector import Detector
 from edgedet.sources import locate
 from edgedet.spec import Precision, StoredRecord
 from edgedet.train.folder import RunFolder
+from edgedet.train.hardware import training_hardware
 from edgedet.train.run import LEAST_USEFUL_AP50, train
 
 log = logging.getLogger(__name__)
@@ -149,7 +150,9 @@ def _choose(
 ) -> FitSettings:
     training, validation = roles.training_and_validation([dataset])
     precisions = backend.fast_precisions or ("fp32",)
-    ranked = list_candidates(models, precisions, dataset, training, settings.classes, settings.minutes)
+    with training_hardware(None) as hardware:
+        speed = hardware.macs_per_second
+    ranked = list_candidates(models, precisions, dataset, training, settings.classes, settings.minutes, speed)
     timing_s = []
 
     def measure(candidate: Candidate) -> Candidate:

@@ -17,6 +17,7 @@ from edgedet.errors import EdgedetError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _MOST_CACHE_BYTES = 2**31
+_CORE_SPEED, _BF16_CORE_SPEED, _GPU_SPEED = 1e10, 2.5e10, 5e11
 _LONGEST_WAIT = timedelta(days=1)  # the other processes wait while the first computes a teacher's features
 
 
@@ -42,6 +43,13 @@ class Hardware:
         """The memory for decoded images. Loader workers get none, because each would fill a cache of its own."""
         affordable = min(_MOST_CACHE_BYTES, psutil.virtual_memory().available // 4)
         return 0 if self.loader_workers else affordable // self.processes
+
+    @property
+    def macs_per_second(self) -> float:
+        """A rough training speed: images a second, times the Multiply-Adds of one image's forward pass."""
+        if self.device.type == "cuda":
+            return _GPU_SPEED
+        return torch.get_num_threads() * (_BF16_CORE_SPEED if self.dtype == torch.bfloat16 else _CORE_SPEED)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)

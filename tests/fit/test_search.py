@@ -47,7 +47,7 @@ def test_when_nothing_fits_the_fastest_is_named():
 
 def test_candidates_keep_the_images_shape_and_the_datas_classes(squares):
     dataset = read_dataset(squares)
-    ranked = list_candidates(["edgedet-n-voc"], ["fp16", "int8"], dataset, dataset.splits["train"], (), 8)
+    ranked = list_candidates(["edgedet-n-voc"], ["fp16", "int8"], dataset, dataset.splits["train"], (), 8, 5e11)
     assert (ranked[0].precision, ranked[0].promise, ranked[-1].precision) == ("fp16", 1, "int8")
     assert all(1.1 < each.size_wh[0] / each.size_wh[1] < 1.7 and "classes=2," in each.untrained for each in ranked)
     assert ranked[-1].size_wh == (128, 96) and ranked[0].macs > 5 * ranked[-1].macs
