@@ -7,7 +7,7 @@ from edgedet.errors import EdgedetError
 from edgedet.fit.candidates import Candidate
 
 MOST_TIMED = 5
-_HEADROOM = 0.92  # a trained model finds boxes, which NMS must then sort
+_HEADROOM = 0.85  # a machine's speed varies, and a trained model finds boxes that NMS must sort
 _TIME_PER_MACS_POWER = 0.85  # part of a frame's time does not grow with its size
 _INT8_SPEEDUP = 1.3
 

@@ -31,7 +31,7 @@ def device(overhead_ms, ms_per_giga):
 def test_a_few_timings_find_nearly_the_best_within_the_budget(overhead_ms, ms_per_giga, max_ms):
     measure = device(overhead_ms, ms_per_giga)
     chosen, timed = search(RANKED, max_ms, measure)
-    best = max(each.promise for each in map(measure, RANKED) if each.p90_ms <= 0.92 * max_ms)
+    best = max(each.promise for each in map(measure, RANKED) if each.p90_ms <= 0.85 * max_ms)
     assert chosen.p90_ms <= max_ms and len(timed) <= MOST_TIMED and chosen.promise >= 0.8 * best
 
 
