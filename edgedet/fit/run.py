@@ -159,6 +159,9 @@ def _choose(
         started, request = time.monotonic(), BuildRequest(candidate.precision, on_progress=on_progress)
         frame = _timed(candidate.untrained, request, dataset, backend, _RUNS_FOR_CANDIDATES).latency_ms
         timing_s.append(time.monotonic() - started)
+        runs = round(_LEAST_TIMED_MS / 2 / max(frame.p50, 1))
+        if runs > _RUNS_FOR_CANDIDATES and not backend.compiles:
+            frame = _timed(candidate.untrained, request, dataset, backend, runs).latency_ms
         name = (candidate.model, *candidate.size_wh, candidate.precision.upper())
         log.info("%s at %dx%d in %s: %.2f ms at p90.", *name, frame.p90)
         return candidate.replace(p50_ms=frame.p50, p90_ms=frame.p90)

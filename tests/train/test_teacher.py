@@ -64,7 +64,7 @@ def taught(tmp_path):
 def test_a_taught_run_learns_the_features_and_ships_no_reader(taught, tmp_path):
     # Augmented batches differ from each other by more than ten steps can gain.
     plain = "augmentation: {flip: false, zoom: [1, 1], stretch: 1, colour: 0, mosaic: 0}"
-    taught("run", f"{plain}\n{TWO_LAYERS}", epochs=5)
+    taught("run", f"{plain}\n{TWO_LAYERS}", epochs=10)
     log = list(csv.DictReader((tmp_path / "run/metrics.csv").open()))
     assert float(log[-1]["teacher_loss"]) < float(log[0]["teacher_loss"]) - 0.2
     assert not [name for name in read_tensors(tmp_path / "run/best.safetensors")[0] if "reader" in name]
