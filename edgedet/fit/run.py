@@ -159,7 +159,7 @@ def _choose(
         started, request = time.monotonic(), BuildRequest(candidate.precision, on_progress=on_progress)
         frame = _timed(candidate.untrained, request, dataset, backend, _RUNS_FOR_CANDIDATES).latency_ms
         timing_s.append(time.monotonic() - started)
-        runs = round(_LEAST_TIMED_MS / 2 / max(frame.p50, 1))
+        runs = _steady_runs(frame.p50) // 2
         if runs > _RUNS_FOR_CANDIDATES and not backend.compiles:
             frame = _timed(candidate.untrained, request, dataset, backend, runs).latency_ms
         name = (candidate.model, *candidate.size_wh, candidate.precision.upper())
@@ -184,6 +184,10 @@ def _finishing_s(chosen: Candidate, images: int, backend: Backend, candidate_s: 
     passes = 1500 + 5 * images if chosen.precision == "int8" else 500 + 2 * images
     reading_and_scoring_s = 3 + 0.008 * images
     return (15 if backend.compiles else 3 * candidate_s) + frame_s * passes + reading_and_scoring_s
+
+
+def _steady_runs(frame_ms: float) -> int:
+    return round(_LEAST_TIMED_MS / max(frame_ms, 1))
 
 
 def _timed(model: PathLike, request: BuildRequest, dataset: Dataset, backend: Backend, runs: int) -> Result:
@@ -215,7 +219,7 @@ def _finish(
         earlier.unlink()
     built = build_engine(onnx, request, target=backend.target, compare=False)
     log.info("Built %s. Against FP32, %s.", built.path, built.check or "it is the same graph")
-    runs = max(_LEAST_RUNS_FOR_THE_ENGINE, round(_LEAST_TIMED_MS / max(chosen.p50_ms or 0, 1)))
+    runs = max(_LEAST_RUNS_FOR_THE_ENGINE, _steady_runs(chosen.p50_ms or 0))
     timed = _timed(built.path, BuildRequest(), dataset, backend, runs)
     if timed.latency_ms.p90 > settings.max_ms:  # other programs can slow a machine for seconds at a time
         log.info("p90 is %.2f ms, over the budget. Timing it again, for longer.", timed.latency_ms.p90)

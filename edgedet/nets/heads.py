@@ -44,4 +44,4 @@ class AnchorHead(nn.Module):
 
 def _per_anchor(maps: Tensor, values: int) -> Tensor:
     """The batch is the -1, so that the exported graph does not name it."""
-    return maps.permute(0, 2, 3, 1).reshape(-1, math.prod(map(int, maps.shape[1:])) // values, values)
+    return maps.permute(0, 2, 3, 1).reshape(-1, math.prod([int(side) for side in maps.shape[1:]]) // values, values)

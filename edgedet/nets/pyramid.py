@@ -64,7 +64,7 @@ class PyramidDetector(Network):
     def feature_maps(self, pixels: Tensor) -> list[Tensor]:
         features, maps, layers = pixels, [], list(self.backbone.values())
         for lateral, (first, last) in zip(self.laterals, pairwise((0, *self.layout.last_layers)), strict=True):
-            features = _through(nn.Sequential(*layers[first:last]), features)
+            features = _through(layers[first:last], features)
             maps.append(lateral(features))
         maps[2] = self.downward[2](maps[2])
         for level in (1, 0):
@@ -84,8 +84,10 @@ class PyramidDetector(Network):
         return load_timm_backbone(self.backbone, self.layout.imagenet_weights)
 
 
-def _through(stage: nn.Sequential, features: Tensor) -> Tensor:
+def _through(stage: list[nn.Module], features: Tensor) -> Tensor:
     """Run a stage. On a CPU a frozen one takes two images at a time, which fit the cache and so run far faster."""
     if features.is_cpu and features.shape[0] > 2 and not any(layer.training for layer in stage):
-        return torch.cat([stage(pair) for pair in features.split(2)])
-    return stage(features)
+        return torch.cat([_through(stage, pair) for pair in features.split(2)])
+    for layer in stage:
+        features = layer(features)
+    return features

@@ -33,10 +33,14 @@ class Hardware:
         return self.rank == 0
 
     @property
+    def is_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
     def loader_workers(self) -> int:
         """How many processes prepare batches. None on a CPU, where one would take a core from the network."""
         neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        return 0 if self.device.type == "cpu" else min(12, (os.cpu_count() or 1) // neighbours)
+        return min(12, (os.cpu_count() or 1) // neighbours) if self.is_gpu else 0
 
     @property
     def image_cache_bytes(self) -> int:
@@ -47,7 +51,7 @@ class Hardware:
     @property
     def macs_per_second(self) -> float:
         """A rough training speed: images a second, times the Multiply-Adds of one image's forward pass."""
-        if self.device.type == "cuda":
+        if self.is_gpu:
             return _GPU_SPEED
         return torch.get_num_threads() * (_BF16_CORE_SPEED if self.dtype == torch.bfloat16 else _CORE_SPEED)
 
@@ -63,8 +67,7 @@ class Hardware:
         return shared.tolist()
 
     def __str__(self) -> str:
-        on_gpu = self.device.type == "cuda"
-        name = torch.cuda.get_device_name(self.device) if on_gpu else f"CPU, {torch.get_num_threads()} threads"
+        name = torch.cuda.get_device_name(self.device) if self.is_gpu else f"CPU, {torch.get_num_threads()} threads"
         together = f", {self.processes} processes" if self.processes > 1 else ""
         return f"{name}, {str(self.dtype).removeprefix('torch.')}{together}"
 

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from statistics import fmean
 
 from torch.utils.data import DataLoader
@@ -16,8 +17,10 @@ from torch.utils.data import DataLoader
 from edgedet.data.dataset import Sample
 from edgedet.nets.network import Network
 from edgedet.nets.weights import to_checkpoint
-from edgedet.train.batches import Batches
+from edgedet.train.batches import Batch, Batches, Key, Layouts
 from edgedet.train.folder import RunFolder, RunSettings, TrainingState
+from edgedet.train.gpu_images import GpuImages
+from edgedet.train.teacher_targets import open_features
 from edgedet.train.trainer import Trainer
 from edgedet.train.validation import validate
 
@@ -63,11 +66,9 @@ class Loop:
     def run(self, training: Sequence[Sample], validation: Sequence[Sample], on_step: OnStep) -> None:
         """Train until the budget is spent. Raises KeyboardInterrupt, with the state saved, if told to stop."""
         trainer, hardware = self.trainer, self.trainer.hardware
-        recipe = self.settings.recipe
-        features = self.folder.teacher_features if recipe.teacher else None
         (progress,) = hardware.largest(self._progress(trainer.steps))
 
-        def keys() -> Iterator[tuple[int, float]]:
+        def keys() -> Iterator[Key]:
             # Progress sets the pictures' size, which all processes must share. Their own clocks differ.
             for step in itertools.count(trainer.steps):
                 yield (
@@ -75,17 +76,11 @@ class Loop:
                     progress if self.settings.minutes else self._progress(step),
                 )
 
-        batches = DataLoader(
-            Batches(training, self.settings.spec, recipe, features, self.settings.crop_wh, hardware.image_cache_bytes),
-            batch_size=None,
-            sampler=keys(),
-            num_workers=hardware.loader_workers,
-            pin_memory=hardware.device.type == "cuda",
-        )
         recent: list[dict[str, float]] = []
         if progress >= 1 and self.state.progress >= 1:
             return
         self._save()
+        batches = self._batches(training, keys())
         with _stop_requests() as stop:
             for batch in batches:
                 recent.append(trainer.step(batch, progress))
@@ -105,6 +100,19 @@ class Loop:
                     out = shlex.quote(str(self.folder.path))
                     log.info("Stopped. To go on: edgedet train --resume --out %s", out)
                     raise KeyboardInterrupt
+
+    def _batches(self, training: Sequence[Sample], keys: Iterator[Key]) -> Iterator[Batch]:
+        hardware, recipe = self.trainer.hardware, self.settings.recipe
+        layouts = Layouts(training, self.settings.spec, recipe, self.settings.crop_wh)
+        features = open_features(self.folder.teacher_features, recipe.teacher.patches) if recipe.teacher else None
+        load = partial(
+            DataLoader, batch_size=None, sampler=keys, num_workers=hardware.loader_workers, pin_memory=hardware.is_gpu
+        )
+        if recipe.gpu_images and hardware.is_gpu:
+            images = GpuImages(layouts, features, hardware.device)
+            yield from map(images.paint, load(images.plans))
+        else:
+            yield from load(Batches(layouts, features, hardware.image_cache_bytes))
 
     @property
     def _epoch(self) -> float:

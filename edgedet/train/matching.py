@@ -7,7 +7,8 @@ from torch import Tensor
 from torchvision.ops import box_convert, box_iou
 
 from edgedet.nets.network import Network
-from edgedet.train.batches import IGNORE, Targets
+from edgedet.train.batches import Targets
+from edgedet.train.reading import IGNORE
 
 _SHORTLIST = 40
 _ANCHORS_PER_BOX = 10
@@ -64,11 +65,10 @@ def match_by_prediction(network: Network, logits: Tensor, offsets: Tensor, targe
     overlap = paired_iou(network.decode(offsets[images, shortlist], network.anchors[shortlist]), targets.xyxy[:, None])
     scores = network.scores(logits[images, shortlist])
     score = scores.gather(2, targets.class_ids[:, None, None].expand(-1, shortlist.shape[1], 1))[..., 0]
-    merit, best = (fit * overlap**3 * (score + 1e-3) ** 0.5).topk(min(_ANCHORS_PER_BOX, shortlist.shape[1]))
-    target_ids = torch.arange(len(merit), device=merit.device)[:, None].expand_as(best)
+    best = (fit * overlap**3 * (score + 1e-3) ** 0.5).topk(min(_ANCHORS_PER_BOX, shortlist.shape[1])).indices
     # A small box touches few anchors, and must not claim those that cannot see it.
-    near = fit.gather(1, best) >= 0.4 * fit[:, :1]
-    claims = Matches(images.expand_as(best)[near], shortlist.gather(1, best)[near], target_ids[near])
+    near = torch.nonzero(fit.gather(1, best) >= 0.4 * fit[:, :1], as_tuple=True)
+    claims = Matches(targets.image_ids[near[0]], shortlist.gather(1, best)[near], near[0])
     return strongest_claims(claims, overlap.gather(1, best)[near], len(network.anchors))
 
 
@@ -99,6 +99,8 @@ def match_one_each(network: Network, targets: Targets) -> Matches:
 def split_off_ignored(network: Network, targets: Targets, images: int) -> tuple[Targets, Tensor]:
     """The real boxes, and for each image and anchor 1 if it may count as background, else 0."""
     ignored = targets.class_ids == IGNORE
+    if not ignored.any():  # each lookup by a mask makes a GPU wait
+        return targets, network.anchors.new_ones(images, len(network.anchors))
     anchors, regions = box_convert(network.anchors, "cxcywh", "xyxy"), targets.xyxy[ignored]
     inside = _shared_area(regions[:, None], anchors) > 0.5 * network.anchors[:, 2:].prod(1)
     covers = anchors.new_zeros(images, len(anchors)).index_add_(0, targets.image_ids[ignored], inside.float())
@@ -109,5 +111,5 @@ def strongest_claims(claims: Matches, strength: Tensor, anchors: int) -> Matches
     """Give an anchor that several boxes claim to the strongest."""
     by_strength = strength.argsort(descending=True, stable=True)
     slots, by_slot = (claims.image_ids * anchors + claims.anchor_ids)[by_strength].sort(stable=True)
-    winners = by_strength[by_slot[slots.diff(prepend=slots.new_tensor([-1])) != 0]]
+    winners = by_strength[by_slot[slots.diff(prepend=slots[:1] - 1) != 0]]
     return Matches(*(column[winners] for column in claims))

@@ -56,6 +56,8 @@ class Recipe(Record):
     freeze: tuple[str, ...] = ()
     augmentation: Augmentation = Augmentation()
     teacher: Teacher | None = None
+    gpu_images: bool = False
+    compile: bool = False
     seed: int = Field(default=0, ge=0)
 
 

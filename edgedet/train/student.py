@@ -4,8 +4,9 @@ A network soon overfits a few thousand boxes, whereas a teacher gives a target f
 """
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,15 +21,19 @@ class Student(nn.Module):
     def __init__(self, network: Network, layer_weights: Mapping[str, float]) -> None:
         super().__init__()
         self.network, self.layer_weights = network, layer_weights
+        self._outputs: dict[str, Tensor] = {}
+        for name, layer in network.named_modules():
+            if name in layer_weights:
+                layer.register_forward_hook(partial(self._keep, name))
         widths = self._widths() if layer_weights else []
         self.projections = nn.ModuleList(nn.Conv2d(width, COMPONENTS, 1) for width in widths)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """Logits, offsets, and each layer's prediction of the teacher's features."""
-        with self._capturing() as captured:
-            logits, offsets = self.network(pixels)
+        logits, offsets = self.network(pixels)
         predictions = [
-            projection(captured[name]) for name, projection in zip(self.layer_weights, self.projections, strict=True)
+            projection(self._outputs.pop(name))
+            for name, projection in zip(self.layer_weights, self.projections, strict=True)
         ]
         return logits, offsets, predictions
 
@@ -47,25 +52,18 @@ class Student(nn.Module):
             total = total + weight * (unlike * shown).sum() / shown.sum().clamp(min=1)
         return total
 
-    @contextmanager
-    def _capturing(self) -> Iterator[dict[str, Tensor]]:
-        captured: dict[str, Tensor] = {}
-        with ExitStack() as hooks:
-            for name, layer in self.network.named_modules():
-                if name in self.layer_weights:
-                    hook = layer.register_forward_hook(lambda _, __, output, name=name: captured.update({name: output}))
-                    hooks.enter_context(hook)
-            yield captured
+    def _keep(self, name: str, layer: nn.Module, inputs: Any, output: Tensor) -> None:
+        self._outputs[name] = output
 
     def _widths(self) -> list[int]:
         width, height = self.network.spec.input_wh
         grids = [(math.ceil(height / stride), math.ceil(width / stride)) for stride in (STRIDE, 2 * STRIDE)]
-        with self._capturing() as captured, torch.no_grad():
+        with torch.no_grad():
             self.network.eval().feature_maps(self.network.anchors.new_zeros(1, 3, height, width))
         for name in self.layer_weights:
-            if name not in captured or captured[name].shape[2:] not in grids:
+            if name not in self._outputs or self._outputs[name].shape[2:] not in grids:
                 raise EdgedetError(
                     f"The recipe's teacher cannot teach {name}: {self.network.spec.architecture} has no such layer "
                     f"at stride {STRIDE} or {2 * STRIDE}."
                 )
-        return [captured[name].shape[1] for name in self.layer_weights]
+        return [self._outputs.pop(name).shape[1] for name in self.layer_weights]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,14 @@ from torch import Tensor
 from edgedet.data.dataset import Sample
 from edgedet.errors import EdgedetError
 from edgedet.files import drafting
-from edgedet.train.batches import read_or_blank
 from edgedet.train.hardware import Hardware
+from edgedet.train.reading import BLANK, read_reduced_or_warn
 from edgedet.train.recipe import Teacher
 from edgedet.train.teacher_targets import COMPONENTS
 
 log = logging.getLogger(__name__)
 
-_IMAGES_AT_ONCE = 4
+_IMAGES_AT_ONCE = {"cpu": 4, "cuda": 128}
 _IMAGES_FOR_COMPONENTS = 200
 
 
@@ -28,7 +29,7 @@ _IMAGES_FOR_COMPONENTS = 200
 def write_teacher_features(settings: Teacher, samples: Sequence[Sample], path: Path, hardware: Hardware) -> None:
     """Write the teacher's features of each sample to `path`, in FP16, reduced to their principal components."""
     teacher = _load(settings.model).eval().to(hardware.device, hardware.dtype)
-    if hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16:
+    if not hardware.is_gpu and hardware.dtype == torch.bfloat16:
         for block in teacher.blocks:  # PyTorch's fused kernel is slower there
             block.attn.fused_attn = False
     log.info("The teacher, %s, is computing the features of %d images.", settings.model, len(samples))
@@ -55,9 +56,15 @@ def _load(name: str) -> Any:
 def _patches(teacher: Any, grid: tuple[int, int], samples: Sequence[Sample], hardware: Hardware) -> Iterator[Tensor]:
     patch = teacher.patch_embed.patch_size[0]
     size_wh = (patch * grid[0], patch * grid[1])
-    mean, spread = (255 * np.array(teacher.pretrained_cfg[key]) for key in ("mean", "std"))
-    for first in range(0, len(samples), _IMAGES_AT_ONCE):
-        images = (read_or_blank(sample, size_wh) for sample in samples[first : first + _IMAGES_AT_ONCE])
-        bgr = np.stack([cv2.resize(each, size_wh, interpolation=cv2.INTER_AREA) for each in images])
-        pixels = torch.tensor((bgr[..., ::-1] - mean) / spread).permute(0, 3, 1, 2).to(hardware.device, hardware.dtype)
-        yield teacher.forward_features(pixels)[:, teacher.num_prefix_tokens :].float().unflatten(1, grid[::-1])
+    mean, spread = (255 * torch.tensor(teacher.pretrained_cfg[key], device=hardware.device) for key in ("mean", "std"))
+    at_once = _IMAGES_AT_ONCE[hardware.device.type]
+
+    def read(sample: Sample) -> np.ndarray:
+        reduced = read_reduced_or_warn(sample, size_wh)
+        return cv2.resize(reduced.bgr if reduced else BLANK, size_wh, interpolation=cv2.INTER_AREA)
+
+    with ThreadPoolExecutor(max(1, hardware.loader_workers)) as threads:
+        for first in range(0, len(samples), at_once):
+            bgr = torch.from_numpy(np.stack(list(threads.map(read, samples[first : first + at_once]))))
+            pixels = ((bgr.to(hardware.device).flip(3) - mean) / spread).permute(0, 3, 1, 2).to(hardware.dtype)
+            yield teacher.forward_features(pixels)[:, teacher.num_prefix_tokens :].float().unflatten(1, grid[::-1])

@@ -42,6 +42,8 @@ class Trainer:
             raise EdgedetError(f"The recipe's teacher cannot teach {taught[0]}, which the recipe freezes.")
         self.optimiser = _optimiser(self._student, loaded, recipe, hardware)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
+        if recipe.compile and hardware.is_gpu:
+            self._student.compile(dynamic=False)
         self._forward = nn.parallel.DistributedDataParallel(self._student) if hardware.processes > 1 else self._student
         averaged, still = self.averaged.state_dict(), tuple(f"{layer}." for layer in self.frozen)
         moving = {  # by address, so that weights which two layers share are averaged once
@@ -63,7 +65,7 @@ class Trainer:
         self._fit_anchors((pixels.shape[3], pixels.shape[2]))
         with hardware.autocast():
             logits, offsets, predictions = self._forward(pixels)
-        targets = Targets(*(column.to(hardware.device) for column in batch.targets))
+        targets = Targets(*(column.to(hardware.device, non_blocking=True) for column in batch.targets))
         losses = self._loss(self.network, logits.float(), offsets.float(), targets)
         if batch.teacher_targets is not None:
             losses["teacher"] = self._student.loss(predictions, batch.teacher_targets.to(hardware.device))

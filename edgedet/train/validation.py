@@ -8,7 +8,7 @@ from edgedet.detections import Detections
 from edgedet.inference.pipeline import EVAL_SCORE, Pipeline
 from edgedet.metrics.scoring import NothingToScoreError, score
 from edgedet.nets.network import Network
-from edgedet.train.batches import read_reduced_or_warn
+from edgedet.train.reading import read_reduced_or_warn
 
 _BATCH = 8
 

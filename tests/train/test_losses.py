@@ -4,9 +4,10 @@ import torch
 
 from edgedet import EdgedetError, boxes
 from edgedet.nets.registry import create_network
-from edgedet.train.batches import IGNORE, Targets
+from edgedet.train.batches import Targets
 from edgedet.train.fitting import fit_anchors
 from edgedet.train.losses import LOSSES, choose_loss
+from edgedet.train.reading import IGNORE
 from tests.support import small_spec
 
 CASES = [("mobilenetv2-ssd-300", "quality"), ("mobilenet-ssd", "multibox"), ("squeezedet", "squeezedet")]

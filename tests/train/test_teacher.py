@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from edgedet import EdgedetError
 from edgedet.checkpoint import read_tensors
-from edgedet.train.augment import Picture, augment, blend
+from edgedet.train.augment import Source, augment
+from edgedet.train.painting import Tiles, paint
 from edgedet.train.recipe import Augmentation
 from edgedet.train.run import train
-from edgedet.train.teacher_targets import COMPONENTS, STRIDE, teacher_target
+from edgedet.train.teacher_targets import COMPONENTS, STRIDE, open_features, teacher_targets
 from tests.support import write, write_squares
 
 SIZE_WH, PATCHES = (320, 288), (20, 16)
@@ -30,24 +31,18 @@ def ramps(tmp_path_factory):
     features = np.zeros((4, rows, columns, COMPONENTS), np.float16)
     features[..., :3] = [ramp(rows, columns, number) for number in range(4)]
     features.tofile(path := tmp_path_factory.mktemp("teacher") / "features")
-    return path, [Picture(np.uint8(ramp(150, 200, n)), np.zeros((0, 4)), np.zeros(0, int)) for n in range(4)]
+    return path, [Source(n, np.uint8(ramp(150, 200, n)), np.zeros((0, 4)), np.zeros(0, int)) for n in range(4)]
 
 
 @given(seed=st.integers(0, 10**6), indices=st.sampled_from([[2], [3, 0, 2, 1]]))
 def test_features_move_with_their_pixels(ramps, seed, indices):
     path, sources = ramps
     picture = augment([sources[i] for i in indices], SIZE_WH, Augmentation(colour=0), np.random.default_rng(seed))
-    taught = teacher_target(path, PATCHES, indices, picture.placements, SIZE_WH)[:3].transpose(1, 2, 0)
-    seen = picture.bgr[::STRIDE, ::STRIDE]
+    taught = teacher_targets(open_features(path, PATCHES), Tiles.of([picture]), SIZE_WH)[0, :3].permute(1, 2, 0).numpy()
+    seen = paint(picture)[::STRIDE, ::STRIDE]
     is_border, is_inside = (seen == 114).all(2), np.isin(seen[..., 2], [10, 30, 50, 70])
     assert not taught[is_border].any()
     assert np.abs(taught - seen)[is_inside].max() < 25 and np.abs(taught - seen)[is_inside].mean() < 2
-
-
-def test_a_blend_shows_both_pictures_and_keeps_all_their_boxes():
-    first, second = (Picture(np.full((4, 4, 3), 100 * n, np.uint8), np.full((n, 4), n), np.full(n, n)) for n in (1, 2))
-    both = blend(first, second)
-    assert (both.bgr == 150).all() and both.class_ids.tolist() == both.xyxy[:, 0].tolist() == [1, 2, 2]
 
 
 @pytest.fixture
