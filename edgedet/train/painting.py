@@ -1,7 +1,7 @@
 """The pixels of laid-out pictures, with one resampling of each source: by OpenCV, or a whole batch by PyTorch."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 import cv2
@@ -100,12 +100,12 @@ def _resample(
         return lower.where(is_low[:, :, None, None], upper)
 
     channels = torch.arange(3, device=pixels.device)
-    bgr = GREY + sum(
+    shares = (
         (pixels[own(row_start[..., None, None] + column[..., None, :, None]), channels].float() - GREY)
         * own(row_weight[..., None, None] * column_weight[..., None, :, None])
         for row_start, row_weight in zip(row_starts, down, strict=True)
         for column, column_weight in zip(columns, across, strict=True)
     )
-    colours = colours[:, :, None, None]
+    bgr, colours = reduce(torch.add, shares) + GREY, colours[:, :, None, None]
     mixed = own(colours[..., 3]) + sum(own(colours[..., each]) * bgr[..., each, None] for each in range(3))
     return mixed.clamp(0, 255).round().byte()
