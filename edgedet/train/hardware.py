@@ -4,7 +4,8 @@ import ctypes
 import os
 import platform
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,6 +13,7 @@ from datetime import timedelta
 import psutil
 import torch
 from torch import distributed
+from torch.utils.data import DataLoader, Dataset
 
 from edgedet.errors import EdgedetError
 
@@ -54,6 +56,19 @@ class Hardware:
         if self.is_gpu:
             return _GPU_SPEED
         return torch.get_num_threads() * (_BF16_CORE_SPEED if self.dtype == torch.bfloat16 else _CORE_SPEED)
+
+    def loader(self, batches: Dataset, keys: Iterable) -> DataLoader:
+        """The batch for each key, prepared ahead by the loader workers."""
+        # Python 3.14 no longer forks by default. Its workers would run the user's script again, and copy the labels.
+        forks = self.loader_workers and sys.platform == "linux"
+        return DataLoader(
+            batches,
+            batch_size=None,
+            sampler=keys,
+            num_workers=self.loader_workers,
+            pin_memory=self.is_gpu,
+            multiprocessing_context="fork" if forks else None,
+        )
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)

@@ -9,10 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from statistics import fmean
-
-from torch.utils.data import DataLoader
 
 from edgedet.data.dataset import Sample
 from edgedet.nets.network import Network
@@ -105,14 +102,11 @@ class Loop:
         hardware, recipe = self.trainer.hardware, self.settings.recipe
         layouts = Layouts(training, self.settings.spec, recipe, self.settings.crop_wh)
         features = open_features(self.folder.teacher_features, recipe.teacher.patches) if recipe.teacher else None
-        load = partial(
-            DataLoader, batch_size=None, sampler=keys, num_workers=hardware.loader_workers, pin_memory=hardware.is_gpu
-        )
         if recipe.gpu_images and hardware.is_gpu:
             images = GpuImages(layouts, features, hardware.device)
-            yield from map(images.paint, load(images.plans))
+            yield from map(images.paint, hardware.loader(images.plans, keys))
         else:
-            yield from load(Batches(layouts, features, hardware.image_cache_bytes))
+            yield from hardware.loader(Batches(layouts, features, hardware.image_cache_bytes), keys)
 
     @property
     def _epoch(self) -> float:

@@ -145,6 +145,19 @@ def test_training_on_a_gpu(small_checkpoint, squares, tmp_path):
     assert torch.cuda.get_device_name() in json.loads((tmp_path / "run/settings.json").read_text())["hardware"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not fork")
+def test_a_script_with_no_main_guard_can_train_with_loader_workers(small_checkpoint, squares, tmp_path):
+    script = f"""
+from edgedet.train.hardware import Hardware
+from edgedet.train.run import train
+Hardware.loader_workers = 2
+print("began", flush=True)
+print(train({str(small_checkpoint)!r}, {str(squares)!r}, "run", epochs=2, device="cpu").epochs)
+"""
+    ran = subprocess.run([sys.executable, write(tmp_path / "script.py", script)], capture_output=True, text=True)
+    assert ran.stdout.split() == ["began", "2.0"], ran.stderr
+
+
 def test_two_processes_over_gloo_share_the_work(small_checkpoint, squares, tmp_path):
     recipe = write(tmp_path / "recipe.yaml", "batch_size: 2")
     with socket.create_server(("127.0.0.1", 0)) as probe:
