@@ -18,6 +18,17 @@ def cache_folder() -> Path:
     return user_cache_path("edgedet")
 
 
+def exists(path: Path) -> bool:
+    """Raises EdgedetError if the system will not say, where Path.exists gives False from Python 3.14 on."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
+    except OSError as error:
+        raise EdgedetError(f"Cannot reach {path}: {error.strerror}.") from error
+    return True
+
+
 def draft_of(path: Path) -> Path:
     """A hidden name beside it, to write under and then rename."""
     return path.with_name(f".{uuid.uuid4().hex}.part")
@@ -86,9 +97,8 @@ def reserved(
     with ExitStack() as locks:
         for path in paths:
             locks.enter_context(_locked(path.parent, path.name, path))
-            with writing(path):
-                if path.is_dir():
-                    raise EdgedetError(f"{path} is a folder. Give the name of a file to write.")
+            if exists(path) and path.is_dir():
+                raise EdgedetError(f"{path} is a folder. Give the name of a file to write.")
             if any(same_file(path, source) for source in sources):
                 raise EdgedetError(f"{path} is an input, so it cannot be an output too. Give another name.")
             if os.path.lexists(path) and not (path.is_file() and (replace(path) if callable(replace) else replace)):

@@ -11,7 +11,7 @@ from pathlib import Path
 from edgedet import catalog
 from edgedet.arguments import PathLike, as_path
 from edgedet.errors import EdgedetError
-from edgedet.files import reserved
+from edgedet.files import exists, reserved
 
 
 class Form(Enum):
@@ -86,7 +86,7 @@ def locate(model: PathLike) -> Source:
         return Source(Form.ARCHITECTURE, path)
     if path.is_dir():
         raise EdgedetError(f"{path} is a folder. Give a model file, such as {path / 'best.safetensors'}.")
-    if not path.exists():
+    if not exists(path):
         names = ", ".join([*catalog.shipped_weights(), *catalog.architectures()])
         raise EdgedetError(f"{path} does not exist. Give a .safetensors, .onnx or .engine file, or one of: {names}.")
     if path.suffix.lower() not in _SUFFIXES:

@@ -19,6 +19,7 @@ from tests.doubles.tensorrt import make_tensorrt
 from tests.support import SHIPPED, Outcome, skip_outside_ci, small_spec, write_squares
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import it themselves
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"  # a wait of over 24 days overflows in its HTTP library
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -70,6 +70,11 @@ def test_a_name_that_cannot_be_written_is_found_before_the_work(name):
         pytest.fail("the work began")
 
 
+@pytest.mark.parametrize("command", [["info"], ["data"], ["bench", "edgedet-n-voc", "--images"]])
+def test_an_input_that_cannot_be_reached_is_not_called_missing(cli, command):
+    assert cli(*command, "x" * 300).refused(os.strerror(errno.ENAMETOOLONG))
+
+
 def test_a_name_is_held_against_another_process_until_that_is_killed():
     script = """
 from edgedet.files import Path, reserved, reserved_folder

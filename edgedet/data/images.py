@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from edgedet.data.folders import list_files
 from edgedet.errors import EdgedetError
+from edgedet.files import exists
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +134,7 @@ def is_image(path: Path) -> bool:
 
 def find_images(path: Path) -> list[Path]:
     """The file itself, or every image below a folder."""
-    if not path.exists():
+    if not exists(path):
         raise EdgedetError(f"{path} does not exist. Give an image or a folder of images.")
     found = list_files([path], is_image, path) if path.is_dir() else [path]
     if not found:

@@ -14,6 +14,7 @@ from edgedet.data.formats.result_rows import ResultRows, coco_rows, text_rows
 from edgedet.data.names import folded
 from edgedet.detections import Detections
 from edgedet.errors import EdgedetError
+from edgedet.files import exists
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class Results:
 def read_results(path: str | Path, dataset: Dataset, split: str | None = None) -> Results:
     """Read COCO's JSON; a folder of VOC's files, one per class; or a folder of KITTI or plain files, one per image."""
     path = as_path(path, "The predictions")
-    if not path.exists():
+    if not exists(path):
         raise EdgedetError(f"{path} does not exist. Give a COCO results file, or a folder of VOC or KITTI results.")
     by_id = path.suffix.lower() == ".json"
     rows = coco_rows(path) if by_id else text_rows(path, dataset)

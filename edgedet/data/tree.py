@@ -23,6 +23,7 @@ from edgedet.data.names import (
 )
 from edgedet.data.text import read_head
 from edgedet.errors import EdgedetError
+from edgedet.files import exists
 
 MOST_FILES = 5_000_000
 BROKEN_LINKS = "broken links"
@@ -45,7 +46,7 @@ class Tree:
         """`config` is a YOLO data.yaml that the user named."""
         self.config, self.has_own_image_folder = config, bool(images)
         for given in filter(None, (path, images)):
-            if not given.exists():
+            if not exists(given):
                 raise EdgedetError(f"{given} does not exist. Give a data set's folder or its label file.")
         self.path = Path(os.path.abspath(path))  # noqa: PTH100  (resolve() would follow links out of the layout)
         self.root = self.path if path.is_dir() else self.path.parent

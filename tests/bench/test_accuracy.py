@@ -55,7 +55,7 @@ def test_a_test_set_without_labels_can_be_written_for_its_server(cli, shipped_on
         ("r/notes.txt", "test-0-0 0.5 1 1 9 9", ["notes.txt", "neither"]),
         ("r.json", '[{"image_id": "test-0-0", "category_id": 9, "bbox": [1, 1, 9, 9], "score": 1}]', ["category_id 9"]),
         ("r.json", "{}", ["a list"]),
-        ("r.json", "[" * 100_000, ["nested"]),
+        ("r.json", "[" * 2_000_000, ["nested"]),
     ],
     ids=range(6),
 )
