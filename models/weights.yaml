@@ -7,4 +7,4 @@ edgedet-s-voc:
 edgedet-n-coco:
   {million_macs: 347, frame_ms: 4.2, score: 0.098, metric: COCO, summary: "The fastest. Fine-tune it: as it is, it misses many objects."}
 dualnet-300-voc:
-  {million_macs: 1283, frame_ms: 13.9, score: 0.569, metric: VOC07, summary: "The DualNet paper's model, for comparison."}
+  {million_macs: 1283, frame_ms: 13.9, score: 0.636, metric: VOC07, summary: "The DualNet paper's model, for comparison."}

@@ -1,4 +1,4 @@
-# The second of the two runs behind dualnet-300-voc: dualnet-300 with --init from the first, to add the auxiliary path.
+# The second run behind the VOC weights' backbone: dualnet-300, with --init from the first.
 inherit: false
 epochs: 2
 steps: 400

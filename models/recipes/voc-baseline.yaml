@@ -1,4 +1,4 @@
-# The first of the two runs behind dualnet-300-voc: mobilenetv2-ssd-300 from ImageNet weights, sized for two CPU cores.
+# The first run behind the VOC weights' backbone: mobilenetv2-ssd-300 from ImageNet weights, sized for two CPU cores.
 inherit: false
 epochs: 24
 anchors: keep

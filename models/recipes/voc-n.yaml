@@ -1,4 +1,4 @@
-# The first run behind the VOC weights, with --init dualnet-300-voc for the backbone. It is sized for a CPU.
+# The edgedet family's first run on VOC, with --init from voc-auxiliary's result for the backbone. It is sized for a CPU.
 inherit: false
 epochs: 28
 learning_rate: 0.003

@@ -1,4 +1,4 @@
-"""Lays out the data that edgedet-n-voc and edgedet-s-voc learnt from. Images are linked, not copied.
+"""Lays out the data that the VOC weights learnt from. Images are linked, not copied.
 
     python models/recipes/voc_data.py VOC2007 HELD_OUT_IDS OUT PER_CLASS COCO [COCO ...]
 
