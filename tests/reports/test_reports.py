@@ -29,7 +29,7 @@ def hostile(quick_onnx, tmp_path_factory):
     """A model and a data set whose classes, and whose own names, try to be code."""
     folder, model = tmp_path_factory.mktemp("hostile"), OnnxModel.read(quick_onnx)
     spec = model.spec.replace(classes=[HOSTILE.get(name, name) for name in model.spec.classes])
-    for photo, label, box in (("cat", "cat", (20, 5, 420, 295)), ("astronaut", "person", (1, 1, 40, 40))):
+    for photo, label, box in (("cat", "cat", (20, 5, 420, 295)), ("astronaut", "person", (1, 1, 40, 8))):
         write(folder / "<i>data" / f"{photo}.jpg", PHOTOS[photo].read_bytes())
         write(folder / "<i>data" / f"{photo}.xml", voc_xml([(HOSTILE[label], *box)]))
     return write(folder / "m.onnx", replace(model, spec=spec).to_bytes()), folder / "<i>data"
