@@ -19,7 +19,7 @@ def cache_folder() -> Path:
 
 
 def exists(path: Path) -> bool:
-    """Raises EdgedetError if the system will not say, where Path.exists gives False from Python 3.14 on."""
+    """Whether the path exists. Raises EdgedetError if it cannot be reached, which Path.exists hides from 3.14 on."""
     try:
         path.stat()
     except (FileNotFoundError, NotADirectoryError, ValueError):

@@ -97,12 +97,11 @@ def test_counts_reach_the_json_lines_the_totals_the_file_and_the_video(cli, quic
     (cat,), frames = cats(1, (200, 140)), [blank(400, 160) for _ in range(21)]
     for number, frame in enumerate(frames):
         frame[10:150, 10 * number : 10 * number + 200] = cat
-    shapes = ["--line", "200,0,200,160", "--zone", "0,0,200,0,200,160,0,160", "--classes", "cat"]
+    shapes = ["--line", "200,0,200,160", "--zone", "0,0,240,0,240,160,0,160", "--classes", "cat"]
     command = ["predict", quick_onnx, encode(Path("a.mp4"), frames), *shapes, "--counts", "counts.json"]
     result = cli(*command, "--json", "--save", "out")
     lines, counts = list(map(json.loads, result.out.splitlines())), json.loads(Path("counts.json").read_text())
-    first, *later = (event["event"] for line in lines for event in line["events"])
-    assert (first, sorted(later)) == ("enter", ["forward", "leave"])  # the box's size decides which margin is wider
+    assert [event["event"] for line in lines for event in line["events"]] == ["enter", "forward", "leave"]
     assert (lines[-1]["track_ids"], lines[-1]["time_s"], lines[0]["zones"][0]["inside"]) == ([1], 2, {"cat": 1})
     assert (counts["lines"][0]["forward"], counts["lines"][0]["back"]) == ({"cat": 1}, {})
     assert counts["sources"][0]["zones"][0]["entered"] == {"cat": 1}
