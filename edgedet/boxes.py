@@ -17,9 +17,11 @@ def clip(xyxy: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The area that each of `first` shares with each of `second`."""
-    top_left = np.maximum(first[:, None, :2], second[None, :, :2])
-    bottom_right = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    return (bottom_right - top_left).clip(min=0).prod(axis=-1)
+    width, height = (  # one side at a time, since NumPy is slow along an axis of two
+        np.minimum(first[:, None, axis + 2], second[:, axis + 2]) - np.maximum(first[:, None, axis], second[:, axis])
+        for axis in (0, 1)
+    )
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -46,6 +46,7 @@ def train(
     edgedet train --resume --out run
     """
     require_extra("train", "Training")
+    from edgedet.export.api import prepare_export
     from edgedet.train.run import train as run_training
 
     sets = (data or []) + (more_data or [])
@@ -68,6 +69,8 @@ def train(
             device=device,
             on_step=on_step,
         )
+    if result:
+        prepare_export(result.checkpoint)
     if result and as_json:
         print_json(result)
     elif result:

@@ -1,7 +1,7 @@
 """`edgedet build-engine`: any earlier form of a model to an engine file."""
 
 import logging
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from edgedet import catalog
 from edgedet.arguments import PathLike
-from edgedet.backends.base import Backend, Engine
+from edgedet.backends.base import Backend, Engine, Runner
 from edgedet.backends.registry import choose_backend
 from edgedet.data.images import read_image
 from edgedet.devices.target import Target, open_target
 from edgedet.engines.building import build
+from edgedet.engines.opening import open_model
 from edgedet.engines.request import BuildRequest, as_request
 from edgedet.errors import EdgedetError
 from edgedet.export.api import as_onnx
@@ -98,7 +99,8 @@ def _with_speedup(
         log.info("Wrote %s. Now building %s too, to see whether INT8 is faster.", result.path, baseline.upper())
     try:
         other = build(model, replace(request, precision=baseline, calib=None), backend).engine
-        slow, fast = _network_ms([other, engine], backend)
+        with closing(backend.open(other)) as slower, closing(_opened(result.path, engine, backend)) as faster:
+            slow, fast = _network_ms([slower, faster])
     except EdgedetError as error:
         log.warning("The INT8 engine is sound, but it could not be timed against %s: %s", baseline.upper(), error)
         return result
@@ -107,12 +109,17 @@ def _with_speedup(
     return replace(result, speedup=slow / fast, speedup_over=baseline)
 
 
-def _network_ms(engines: list[Engine], backend: Backend) -> list[float]:
+def _opened(path: Path, engine: Engine, backend: Backend) -> Runner:
+    """On a CPU the file is opened as `Detector` opens it, which leaves it compiled in the cache for its first use."""
+    if backend.saves_runners:
+        return open_model(path, BuildRequest(device="cpu"), quiet=True).runner
+    return backend.open(engine)
+
+
+def _network_ms(runners: list[Runner]) -> list[float]:
     photo = read_image(catalog.sample_photos()[0])
-    with ExitStack() as stack:
-        runners = [stack.enter_context(closing(backend.open(engine))) for engine in engines]
-        on_device = [runner.time_on_device(graph_inputs(runner.spec, photo), _TIMED_RUNS) for runner in runners]
-        runs = [np.sum(list(times.stages_ms.values()), axis=0) for times in on_device if times] or [
-            times.whole_ms for times in time_in_turns([network_timer(each, photo) for each in runners], _TIMED_RUNS)
-        ]
+    on_device = [runner.time_on_device(graph_inputs(runner.spec, photo), _TIMED_RUNS) for runner in runners]
+    runs = [np.sum(list(times.stages_ms.values()), axis=0) for times in on_device if times] or [
+        times.whole_ms for times in time_in_turns([network_timer(each, photo) for each in runners], _TIMED_RUNS)
+    ]
     return [float(np.median(each)) for each in runs]

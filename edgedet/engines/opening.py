@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from edgedet import cache
 from edgedet.arguments import PathLike, optional_path
 from edgedet.backends.base import Backend, Engine, Runner
 from edgedet.backends.registry import backend_for_plan, choose_backend, read_plan
 from edgedet.devices.machine import Machine
 from edgedet.devices.target import Target, open_target
-from edgedet.engines import cache
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import EdgedetError
 from edgedet.sources import Form, Source, locate

@@ -1,6 +1,7 @@
 """Any form of a model to ONNX."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, overload
@@ -15,12 +16,13 @@ from edgedet.checkpoint import Checkpoint
 from edgedet.data.images import find_images
 from edgedet.errors import EdgedetError, has_extra, require_extra
 from edgedet.export.recording import RECORDING_TOLERANCE, compare_with_recording
+from edgedet.export.stored import find_export, store_export
 from edgedet.files import write_whole
 from edgedet.graph.frame_size import with_frame_size
 from edgedet.graph.onnx_file import OnnxGraph, OnnxModel, has_spec, read_proto
 from edgedet.graph.shipped import load_shipped
 from edgedet.importing.unimported import wrap_unimported
-from edgedet.inference.comparison import EXACT, ON_A_GPU, Agreement, compare_detections, compare_scores
+from edgedet.inference.comparison import EXACT, ON_A_GPU, Agreement, Tolerance, compare_detections, compare_scores
 from edgedet.inference.resize import read_frames, resize
 from edgedet.sources import Form, Source, locate
 
@@ -98,21 +100,35 @@ def as_checkpoint(source: Source, size: Size | None = None) -> Checkpoint:
     return Checkpoint(resized.replace(anchors=anchors), checkpoint.tensors, checkpoint.source)
 
 
+def prepare_export(checkpoint: Path) -> None:
+    """Put a checkpoint's export in the cache, which is quick while PyTorch is loaded."""
+    with suppress(EdgedetError):  # whatever needs the export will report it
+        _checked_export(locate(checkpoint), None, [])
+
+
 def _checked_export(source: Source, size: Size | None, images: Sequence[Path]) -> tuple[OnnxModel, Agreement]:
     is_ready = source.form is Form.SHIPPED and size is None
     if is_ready and not images and not has_extra("train"):
         model = load_shipped(source.path)
-        check, tolerance = compare_with_recording(model, source.path), RECORDING_TOLERANCE
-    else:
-        checkpoint = as_checkpoint(source, size)
-        require_extra("train", f"Exporting {source.stem}{'' if size is None else ' at another size'}")
-        from edgedet.export.from_torch import compare_with_network, convert
-        from edgedet.nets.weights import from_checkpoint
+        return _required(model, compare_with_recording(model, source.path), RECORDING_TOLERANCE)
+    checkpoint = as_checkpoint(source, size)
+    is_cached = checkpoint.spec.trained and not (is_ready or images)
+    if is_cached and (found := find_export(checkpoint, source.name)):
+        return found
+    require_extra("train", f"Exporting {source.stem}{'' if size is None else ' at another size'}")
+    from edgedet.export.from_torch import compare_with_network, convert
+    from edgedet.nets.weights import from_checkpoint
 
-        network = from_checkpoint(checkpoint)
-        model = load_shipped(source.path) if is_ready else convert(network, source.name)
-        photos = catalog.sample_photos()[: None if network.spec.trained else 1]
-        check, tolerance = compare_with_network(model, network, [*photos, *images]), EXACT
+    network = from_checkpoint(checkpoint)
+    model = load_shipped(source.path) if is_ready else convert(network, source.name)
+    photos = catalog.sample_photos()[: None if network.spec.trained else 1]
+    checked = _required(model, compare_with_network(model, network, [*photos, *images]), EXACT)
+    if is_cached:
+        store_export(checkpoint, *checked)
+    return checked
+
+
+def _required(model: OnnxModel, check: Agreement, tolerance: Tolerance) -> tuple[OnnxModel, Agreement]:
     onnx.checker.check_model(model.proto, full_check=True)
     advice = "This is a fault in edgedet or in this version of PyTorch; please report it."
     return model, check.require(tolerance, f"The export of {model.source} differs from its checkpoint", advice)

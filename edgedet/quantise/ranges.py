@@ -12,6 +12,7 @@ from edgedet.errors import EdgedetError
 from edgedet.graph import structure
 from edgedet.graph.int8_layers import Ranges
 from edgedet.graph.onnx_file import OnnxModel
+from edgedet.inference.pipeline import map_ahead
 from edgedet.inference.resize import read_frames
 from edgedet.spec import INPUT
 
@@ -21,6 +22,7 @@ _BINS = 2 ** (32 - _DROPPED_BITS)
 _BIN_CENTRES = (np.arange(_BINS, dtype=np.uint32) << _DROPPED_BITS | 1 << _DROPPED_BITS - 1).view(np.float32)
 _VALUES_PER_IMAGE, _VALUES_IN_ALL = 30_000, 1_500_000
 _PROBES = ("low", "high", "mean", "sample")
+_IMAGES_AT_ONCE = 2  # the probes use one core each, and so does the counting
 _TAIL = 1e-5
 
 
@@ -41,12 +43,12 @@ def measure_activations(model: OnnxModel, tensors: Sequence[str], images: Sequen
     runner = reference_runner(_with_probes(model, tensors, min(_VALUES_PER_IMAGE, _VALUES_IN_ALL // len(images))))
     lows, highs = np.zeros(len(tensors)), np.full(len(tensors), 1e-6)
     totals, counts = [np.zeros(1)] * len(tensors), np.zeros((len(tensors), _BINS), np.int32)
-    for frame in read_frames(images, model.spec):
-        outputs = runner.execute({INPUT: frame})
+    frames = ({INPUT: frame} for frame in read_frames(images, model.spec))
+    for outputs in map_ahead(runner.execute, frames, _IMAGES_AT_ONCE):
         low, high, means, samples = ([outputs[f"{name}.{probe}"] for name in tensors] for probe in _PROBES)
         lows, highs, totals = np.minimum(lows, low), np.maximum(highs, high), list(map(np.add, totals, means))
         for row, values in zip(counts, samples, strict=True):
-            row += np.bincount(values.view(np.uint32).ravel() >> _DROPPED_BITS, minlength=_BINS)
+            np.add.at(row, values.view(np.uint32).ravel() >> _DROPPED_BITS, np.int32(1))
     if not np.isfinite(np.concatenate([lows, highs, *totals])).all():
         raise EdgedetError(f"{model.source} gives NaN or infinite values, so it cannot be calibrated. Export it again.")
     counts[:, :: _BINS // 2] = 0  # zero has two signs
@@ -73,14 +75,15 @@ def _with_probes(model: OnnxModel, tensors: Sequence[str], sampled: int) -> Onnx
     proto, shapes, rng = model.copy(), structure.shapes(model.proto), np.random.default_rng(0)
     for name in tensors:
         size = int(np.prod(shapes[name]))
-        places = np.sort(rng.integers(size, size=min(size, sampled)))
+        places = np.sort(rng.integers(size, size=(1, min(size, sampled))))
         proto.graph.initializer.append(onnx.numpy_helper.from_array(places, f"{name}.places"))
         probes = [
             structure.make_node("ReduceMin", [name], f"{name}.low", keepdims=0),
             structure.make_node("ReduceMax", [name], f"{name}.high", keepdims=0),
             structure.make_node("ReduceMean", [name], f"{name}.mean", axes=[0, 2, 3], keepdims=0),
             structure.make_node("Flatten", [name], f"{name}.flat", axis=0),
-            structure.make_node("Gather", [f"{name}.flat", f"{name}.places"], f"{name}.sample", axis=1),
+            # Gather would give the same, in as much time as all the convolutions take.
+            structure.make_node("GatherElements", [f"{name}.flat", f"{name}.places"], f"{name}.sample", axis=1),
         ]
         proto.graph.node.extend(probes)
     outputs = [f"{name}.{probe}" for name in tensors for probe in _PROBES]

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from edgedet import Detector, EdgedetError, boxes, catalog
+from edgedet import Detector, EdgedetError, boxes, cache, catalog
 from edgedet.backends.registry import int8_dialects
 from edgedet.checkpoint import read_tensors
-from edgedet.engines import building, cache
+from edgedet.engines import building
 from edgedet.engines.build import build_engine
 from edgedet.engines.request import BuildRequest
 from edgedet.errors import CheckFailedError
@@ -181,3 +181,9 @@ def test_trained_weights_run_at_another_size():
     assert (larger.spec.input_wh, larger.spec.trained, larger.precision) == ((416, 384), True, "int8")
     first, second = (detect(PHOTOS["cameraman"]).only("person").xyxy[:1] for detect in (usual, larger))
     assert boxes.iou(first, second) > 0.8
+
+
+def test_a_built_int8_engine_is_left_compiled_for_its_first_use(no_gpu, empty_cache, monkeypatch):
+    path = build_engine(NANO, BuildRequest("int8", "cpu")).path
+    monkeypatch.setattr("edgedet.backends.openvino.runner.compile_graph", lambda *_: pytest.fail("it was compiled"))
+    assert Detector(path)(PHOTOS["cat"]).labels[0] == "cat"

@@ -60,7 +60,7 @@ def test_a_run_from_imagenet_weights_learns(cli, tmp_path):
         "--out",
         "run",
         "--epochs",
-        20,
+        30,
         "--recipe",
         recipe,
         "--json",

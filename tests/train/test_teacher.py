@@ -1,6 +1,7 @@
 import csv
 import signal
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -40,7 +41,9 @@ def test_features_move_with_their_pixels(ramps, seed, indices):
     picture = augment([sources[i] for i in indices], SIZE_WH, Augmentation(colour=0), np.random.default_rng(seed))
     taught = teacher_targets(open_features(path, PATCHES), Tiles.of([picture]), SIZE_WH)[0, :3].permute(1, 2, 0).numpy()
     seen = paint(picture)[::STRIDE, ::STRIDE]
-    is_border, is_inside = (seen == 114).all(2), np.isin(seen[..., 2], [10, 30, 50, 70])
+    # A pixel at an image's edge is blended with the grey beside it, and can take the number of another image.
+    is_edge = cv2.morphologyEx(paint(picture)[..., 2], cv2.MORPH_GRADIENT, np.ones((3, 3)))[::STRIDE, ::STRIDE] > 0
+    is_border, is_inside = (seen == 114).all(2), np.isin(seen[..., 2], [10, 30, 50, 70]) & ~is_edge
     assert not taught[is_border].any()
     assert np.abs(taught - seen)[is_inside].max() < 25 and np.abs(taught - seen)[is_inside].mean() < 2
 

@@ -1,4 +1,4 @@
-"""Keeps built engines, each under a key made of everything that shaped it."""
+"""Keeps exports and built engines, each under a key made of everything that shaped it."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ from edgedet.errors import EdgedetError
 Stored = TypeVar("Stored")
 
 LARGEST_CACHE_MB = 4000
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parent
 
 
 def cache_key(settings: object, contents: Iterable[bytes]) -> str:
