@@ -20,7 +20,7 @@ from edgedet.spec import INPUT
 _DROPPED_BITS = 17
 _BINS = 2 ** (32 - _DROPPED_BITS)
 _BIN_CENTRES = (np.arange(_BINS, dtype=np.uint32) << _DROPPED_BITS | 1 << _DROPPED_BITS - 1).view(np.float32)
-_VALUES_PER_IMAGE, _VALUES_IN_ALL = 30_000, 1_500_000
+_VALUES_PER_IMAGE, _VALUES_IN_ALL = 30_000, 750_000
 _PROBES = ("low", "high", "mean", "sample")
 _IMAGES_AT_ONCE = 2  # the probes use one core each, and so does the counting
 _TAIL = 1e-5
