@@ -112,8 +112,8 @@ def _checked_export(source: Source, size: Size | None, images: Sequence[Path]) -
         model = load_shipped(source.path)
         return _required(model, compare_with_recording(model, source.path), RECORDING_TOLERANCE)
     checkpoint = as_checkpoint(source, size)
-    is_cached = checkpoint.spec.trained and not (is_ready or images)
-    if is_cached and (found := find_export(checkpoint, source.name)):
+    uses_cache = checkpoint.spec.trained and not (is_ready or images)
+    if uses_cache and (found := find_export(checkpoint, source.name)):
         return found
     require_extra("train", f"Exporting {source.stem}{'' if size is None else ' at another size'}")
     from edgedet.export.from_torch import compare_with_network, convert
@@ -123,7 +123,7 @@ def _checked_export(source: Source, size: Size | None, images: Sequence[Path]) -
     model = load_shipped(source.path) if is_ready else convert(network, source.name)
     photos = catalog.sample_photos()[: None if network.spec.trained else 1]
     checked = _required(model, compare_with_network(model, network, [*photos, *images]), EXACT)
-    if is_cached:
+    if uses_cache:
         store_export(checkpoint, *checked)
     return checked
 

@@ -15,7 +15,7 @@ from edgedet.errors import EdgedetError
 
 Item = TypeVar("Item")
 
-_MOST_TO_CALIBRATE = 64  # twice as many left the error of four networks no smaller
+_MOST_TO_CALIBRATE = 64  # more take longer, and gave no smaller error
 _MOST_TO_CHECK = 500
 _CHECK_SHARE = 4
 

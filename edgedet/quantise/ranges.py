@@ -22,7 +22,7 @@ _BINS = 2 ** (32 - _DROPPED_BITS)
 _BIN_CENTRES = (np.arange(_BINS, dtype=np.uint32) << _DROPPED_BITS | 1 << _DROPPED_BITS - 1).view(np.float32)
 _VALUES_PER_IMAGE, _VALUES_IN_ALL = 30_000, 750_000
 _PROBES = ("low", "high", "mean", "sample")
-_IMAGES_AT_ONCE = 2  # the probes use one core each, and so does the counting
+_IMAGES_AT_ONCE = 2  # much of the work on one image can use only one core
 _TAIL = 1e-5
 
 
