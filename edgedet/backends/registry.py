@@ -122,7 +122,7 @@ def reference_runner(graph: "OnnxGraph") -> Runner:
     """Run the whole graph on the CPU, exactly as it is written. Every check compares with this."""
     from edgedet.backends.onnxruntime.cpu import OnnxRuntimeRunner
 
-    return OnnxRuntimeRunner(graph)
+    return OnnxRuntimeRunner(graph, shares_cores=True)
 
 
 def fastest_cpu_runner(graph: "OnnxGraph") -> Runner:

@@ -29,6 +29,7 @@ from edgedet.spec import ModelSpec, Precision
 log = logging.getLogger(__name__)
 
 _TIMED_RUNS = 20
+_WARMUP_S = 0.1  # the build has already raised the clocks
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ def _opened(path: Path, engine: Engine, backend: Backend) -> Runner:
 def _network_ms(runners: list[Runner]) -> list[float]:
     photo = read_image(catalog.sample_photos()[0])
     on_device = [runner.time_on_device(graph_inputs(runner.spec, photo), _TIMED_RUNS) for runner in runners]
-    runs = [np.sum(list(times.stages_ms.values()), axis=0) for times in on_device if times] or [
-        times.whole_ms for times in time_in_turns([network_timer(each, photo) for each in runners], _TIMED_RUNS)
-    ]
+    runs = [np.sum(list(times.stages_ms.values()), axis=0) for times in on_device if times]
+    if not runs:
+        timers = [network_timer(each, photo) for each in runners]
+        runs = [times.whole_ms for times in time_in_turns(timers, _TIMED_RUNS, _WARMUP_S)]
     return [float(np.median(each)) for each in runs]

@@ -1,5 +1,7 @@
 """A skeleton is a traced graph that takes its weights as inputs. With a checkpoint, it makes an ONNX model."""
 
+from functools import cache, partial
+
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
@@ -19,11 +21,11 @@ def fold_constants(proto: onnx.ModelProto, known: dict[str, np.ndarray]) -> onnx
     """Compute every node that does not depend on the image. This folds each batch norm into its convolution."""
     values = structure.constants(proto.graph) | known
     opsets = {entry.domain: entry.version for entry in proto.opset_import}
-    remaining = []
+    remaining, shapes = [], cache(partial(structure.shapes, proto))
     for node in proto.graph.node:
         inputs = [name for name in node.input if name]
         if node.op_type == "Shape":
-            values[node.output[0]] = np.array(structure.shapes(proto)[inputs[0]], np.int64)
+            values[node.output[0]] = np.array(shapes()[inputs[0]], np.int64)
         elif all(name in values for name in inputs):
             results = ReferenceEvaluator(node, opsets=opsets).run(None, {name: values[name] for name in inputs})
             values.update(zip(node.output, map(np.asarray, results), strict=True))

@@ -57,10 +57,10 @@ def network_timer(runner: Runner, image: np.ndarray) -> Timer:
     return run
 
 
-def time_in_turns(timers: Sequence[Timer], runs: int) -> list[Times]:
+def time_in_turns(timers: Sequence[Timer], runs: int, warmup_s: float = _WARMUP_S) -> list[Times]:
     """Run the timers in turns, so that a busy moment slows them alike. Warm-up is left out."""
     for timer in timers:
-        keep_busy(timer, _WARMUP_S)
+        keep_busy(timer, warmup_s)
     tables = [np.empty((runs, len(STAGES) + 1)) for _ in timers]
     for first in range(0, runs, _ROUND):
         for timer, table in zip(timers, tables, strict=True):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
@@ -57,11 +58,14 @@ def quantise(
     With `prefer_speed` as well, layers are kept in float only if the miss is clear.
     """
     on_progress(None, f"Calibrating on {len(images.calibrate)} images")
-    options = calibrate(model, images, dialect)
-    on_progress(None, "Choosing ranges by their effect")
-    error_of = _OutputError(model, images, _IMAGES_FOR_RANGES)
-    best, *others = sorted(options, key=lambda rule: error_of(options[rule].plan(model, dialect).graph))
-    measure = AccuracyCheck(model, images, DEFAULT_MAX_DROP if max_drop is None else max_drop)
+    with ThreadPoolExecutor(2) as pool:  # loading a graph takes one core, and much of the time
+        measuring = pool.submit(AccuracyCheck, model, images, DEFAULT_MAX_DROP if max_drop is None else max_drop)
+        options = calibrate(model, images, dialect)
+        on_progress(None, "Choosing ranges by their effect")
+        error_of = _OutputError(model, images, _IMAGES_FOR_RANGES)
+        errors = {rule: pool.submit(error_of, each.plan(model, dialect).graph) for rule, each in options.items()}
+    best, *others = sorted(errors, key=lambda rule: errors[rule].result())
+    measure = measuring.result()
     within_noise: list[tuple[Calibration, Int8Check]] = []
 
     def tries() -> Iterator[tuple[str, Calibration, tuple[str, ...]]]:

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 def draw_curves(log: Sequence[Mapping[str, float]]) -> bytes:
     """Draw the losses and the scores against the epochs, as a PNG."""
-    figure = Figure(figsize=(9, 3.5), layout="constrained")
+    figure = Figure(figsize=(9, 3.5))
+    figure.subplots_adjust(0.07, 0.14, 0.98, 0.91)  # an automatic layout would draw it all twice
     panels = {
         "Training loss": [name for name in log[-1] if name.endswith("_loss")],
         "Validation AP": [name for name in log[-1] if name.startswith("map")],

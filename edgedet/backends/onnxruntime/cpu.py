@@ -25,9 +25,10 @@ class OnnxRuntimeRunner(Runner):
 
     name = "onnxruntime"
 
-    def __init__(self, model: OnnxGraph) -> None:
+    def __init__(self, model: OnnxGraph, *, shares_cores: bool = False) -> None:
+        """With `shares_cores`, its threads sleep between layers. That is faster only beside other work."""
         self.spec, self._model = model.spec, model
-        self._session = open_session(model.proto, model.source)
+        self._session = open_session(model.proto, model.source, shares_cores=shares_cores)
         self._outputs = [each.name for each in model.proto.graph.output]
         self.version = sys.modules["onnxruntime"].__version__
 

@@ -74,6 +74,7 @@ def open_session(
     profile_to: Path | None = None,
     simplify_to: Path | None = None,
     threads: int | None = None,
+    shares_cores: bool = False,
 ) -> Any:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
@@ -89,6 +90,8 @@ def open_session(
         options.add_session_config_entry(_exact_int8_setting(proto), "1")
     # Idle threads would otherwise spin on the cores that the next frame's resize needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    if shares_cores:
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         return onnxruntime.InferenceSession(
             proto.SerializeToString(),

@@ -7,7 +7,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from edgedet.backends.base import LayerTime, Tensors
-from edgedet.backends.openvino.compiler import export_compiled, import_compiled
+from edgedet.backends.openvino.compiler import import_compiled
 from edgedet.devices.cpu import usable_cores
 
 _PRECISIONS = {"u8": "int8", "i8": "int8", "f32": "fp32"}
@@ -21,30 +21,24 @@ def stream_count() -> int:
 
 
 class CompiledGraph:
-    def __init__(self, source: bytes | Callable[[], Any]) -> None:
-        """`source` is what `exported` gave, or a function that compiles the graph. Nothing is loaded until needed."""
-        self._source, self._compiled = source, None
-        self._streams, self._loading = stream_count(), threading.RLock()
+    def __init__(self, source: bytes | Callable[[], bytes]) -> None:
+        """`source` is what `compile_graph` gave, or a function that calls it. Nothing is loaded until needed."""
+        self._source, self._streams, self._loading = source, stream_count(), threading.RLock()
         self._idle: dict[int, SimpleQueue] = {}
 
     def exported(self) -> bytes:
         with self._loading:
-            if callable(self._source):  # a model that was imported does not export itself correctly, so keep this
-                self._source = export_compiled(self._for_latency())
+            if callable(self._source):
+                self._source = self._source()
             return self._source
-
-    def _for_latency(self) -> Any:
-        self._compiled = self._compiled or (self._source() if callable(self._source) else import_compiled(self._source))
-        return self._compiled
 
     def load(self, *, in_parallel: bool) -> SimpleQueue:
         """The idle requests of this mode, which are made on first use."""
         streams = self._streams if in_parallel else 1
         with self._loading:
             if streams not in self._idle:
-                settings = {**_FOR_THROUGHPUT, "NUM_STREAMS": str(streams)}
-                compiled = import_compiled(self.exported(), **settings) if streams > 1 else self._for_latency()
-                self._idle[streams] = _requests(compiled, streams)
+                settings = {**_FOR_THROUGHPUT, "NUM_STREAMS": str(streams)} if streams > 1 else {}
+                self._idle[streams] = _requests(import_compiled(self.exported(), **settings), streams)
             return self._idle[streams]
 
     @contextmanager

@@ -4,7 +4,7 @@ import io
 import os
 import platform
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # By default it runs FP32 graphs in bf16 wherever the CPU can.
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
 _CONVERTER = "openvino.tools.ovc"
+_LARGEST_REMEMBERED = 12_000_000  # bytes
 _used_by_processes: set[int] = set()
 
 
@@ -62,20 +63,26 @@ def _core() -> Any:
     return import_openvino().Core()
 
 
-def compile_graph(proto: "onnx.ModelProto", source: str) -> Any:
+def compile_graph(proto: "onnx.ModelProto", source: str) -> bytes:
+    """The compiled graph, for `import_compiled`."""
+    graph = proto.SerializeToString()
     try:
-        return _core().compile_model(_core().read_model(proto.SerializeToString()), "CPU", _SETTINGS)
+        return _compile(graph) if len(graph) > _LARGEST_REMEMBERED else _compile_once(graph)
     except RuntimeError as error:
         raise EdgedetError(f"OpenVINO cannot load {source}: {str(error).strip().splitlines()[-1]}") from error
 
 
-def export_compiled(compiled: Any) -> bytes:
-    compiled.export_model(stream := io.BytesIO())
+def _compile(graph: bytes) -> bytes:
+    _core().compile_model(_core().read_model(graph), "CPU", _SETTINGS).export_model(stream := io.BytesIO())
     return stream.getvalue()
 
 
+# A build checks, times and stores the same few graphs.
+_compile_once = lru_cache(maxsize=6)(_compile)
+
+
 def import_compiled(exported: bytes, **settings: str) -> Any:
-    """Load what `export_compiled` gave, which is several times as fast as compiling its graph."""
+    """Load what `compile_graph` gave, which is several times as fast as compiling it."""
     try:
         return _core().import_model(io.BytesIO(exported), "CPU", _SETTINGS | settings)
     except RuntimeError as error:
@@ -86,4 +93,4 @@ def import_compiled(exported: bytes, **settings: str) -> Any:
 def int8_is_exact() -> bool:
     from edgedet.backends.overflow import adds_exactly
 
-    return adds_exactly(lambda proto, pixels: compile_graph(proto, "a probe")(pixels)[0])
+    return adds_exactly(lambda proto, pixels: import_compiled(compile_graph(proto, "a probe"))(pixels)[0])

@@ -3,6 +3,7 @@
 import onnx
 
 from edgedet.backends.openvino.byte_copies import copy_as_uint8
+from edgedet.backends.openvino.fewer_nodes import with_fewer_nodes
 from edgedet.backends.openvino.first_layers import speed_up_first_layers
 from edgedet.backends.openvino.lazy_boxes import with_lazy_boxes
 from edgedet.backends.openvino.splits import remove_rejoined_splits, remove_slices_of_joins
@@ -17,7 +18,9 @@ def lower(model: OnnxGraph) -> tuple[onnx.ModelProto, Selection | None]:
         return model.proto, None
     proto, selection = split_off_selection(model)
     proto = speed_up_first_layers(proto if model.decoding.anchors else remove_slices_of_joins(proto))
-    return remove_rejoined_splits(copy_as_uint8(proto)) if model.spec.precision == "int8" else proto, selection
+    if model.spec.precision == "int8":
+        proto = with_fewer_nodes(remove_rejoined_splits(copy_as_uint8(proto)))
+    return proto, selection
 
 
 def lower_crop(model: OnnxGraph, size_wh: tuple[int, int]) -> onnx.ModelProto:

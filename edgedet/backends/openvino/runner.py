@@ -5,7 +5,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import safetensors.numpy
@@ -43,7 +43,7 @@ class OpenVinoRunner(Runner):
     def of(cls, model: "OnnxGraph") -> "OpenVinoRunner":
         from edgedet.backends.openvino.lowering import lower, lower_crop
 
-        def compile_crop(size_wh: tuple[int, int]) -> Any:
+        def compile_crop(size_wh: tuple[int, int]) -> bytes:
             return compile_graph(lower_crop(model, size_wh), model.source)
 
         proto, selection = lower(model)
