@@ -21,7 +21,7 @@ MOST_CLASSES = 2000
 
 @cache
 def architectures() -> dict[str, dict[str, Any]]:
-    return yaml.safe_load((MODELS_DIR / "architectures.yaml").read_bytes())["architectures"]
+    return yaml.load((MODELS_DIR / "architectures.yaml").read_bytes(), yaml.CSafeLoader)["architectures"]
 
 
 def shipped_weights() -> dict[str, Path]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgedet import boxes
 from edgedet.arguments import OnProgress, no_progress
-from edgedet.backends.base import Dialect
+from edgedet.backends.base import Dialect, Runner
 from edgedet.backends.registry import fastest_cpu_runner, reference_runner
 from edgedet.data.images import read_size
 from edgedet.errors import CheckFailedError
@@ -58,13 +58,14 @@ def quantise(
     With `prefer_speed` as well, layers are kept in float only if the miss is clear.
     """
     on_progress(None, f"Calibrating on {len(images.calibrate)} images")
-    with ThreadPoolExecutor(2) as pool:  # loading a graph takes one core, and much of the time
-        measuring = pool.submit(AccuracyCheck, model, images, DEFAULT_MAX_DROP if max_drop is None else max_drop)
-        options = calibrate(model, images, dialect)
-        on_progress(None, "Choosing ranges by their effect")
-        error_of = _OutputError(model, images, _IMAGES_FOR_RANGES)
+    options = calibrate(model, images, dialect)
+    on_progress(None, "Choosing ranges by their effect")
+    error_of = _OutputError(model, images, _IMAGES_FOR_RANGES)
+    with ThreadPoolExecutor(2) as pool:  # making or loading a graph takes one core, and much of the time
         errors = {rule: pool.submit(error_of, each.plan(model, dialect).graph) for rule, each in options.items()}
-    best, *others = sorted(errors, key=lambda rule: errors[rule].result())
+        measuring = pool.submit(AccuracyCheck, model, images, DEFAULT_MAX_DROP if max_drop is None else max_drop)
+        best, *others = sorted(errors, key=lambda rule: errors[rule].result())
+        likeliest = _runner(options[best], model, dialect)
     measure = measuring.result()
     within_noise: list[tuple[Calibration, Int8Check]] = []
 
@@ -83,15 +84,14 @@ def quantise(
             return calibration, check
         on_progress(None, "Checking whether the padding can be skipped")
         cropping = replace(calibration, crops=crops)
-        runner = fastest_cpu_runner(cropping.plan(model, dialect).graph)
+        runner = _runner(cropping, model, dialect)
         if runner.skips_padding and (again := measure(runner)).verdict in ("met", check.verdict):
             return cropping, again.replace(range_rule=check.range_rule, kept_in_float=check.kept_in_float)
         return calibration, check
 
     for rule, calibration, in_float in tries():
         on_progress(None, f"Checking on {len(images.check)} other images, with {len(in_float)} more layers in float")
-        graph = calibration.plan(model, dialect).graph
-        runner = fastest_cpu_runner(graph) if dialect.for_cpu else reference_runner(graph)
+        runner = likeliest if calibration is options[best] else _runner(calibration, model, dialect)
         check = measure(runner).replace(range_rule=rule, kept_in_float=in_float)
         if check.verdict == "unmeasured" and max_drop is not None:
             raise CheckFailedError(f"--max-drop cannot be checked: {check}", "Give --calib more images.")
@@ -118,6 +118,11 @@ def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dic
     means = {name: each.channel_means for name, each in measured.items()}
     rules = candidate_ranges(measured, dialect.levels)
     return {rule: Calibration(ranges | exact, means, gains=gains) for rule, ranges in rules.items()}
+
+
+def _runner(calibration: Calibration, model: OnnxModel, dialect: Dialect) -> Runner:
+    graph = calibration.plan(model, dialect).graph
+    return fastest_cpu_runner(graph) if dialect.for_cpu else reference_runner(graph)
 
 
 def _possible_crops(model: OnnxModel, images: CalibrationSet) -> tuple[tuple[int, int], ...]:

@@ -122,7 +122,9 @@ class Loop:
         if minutes := self.settings.minutes:  # on a busy machine it may not
             return self._all_validations_s + 2 * self._validation_s <= _ALL_VALIDATIONS * minutes * 60
         # Counted in images, so that the clock cannot change which weights are kept.
-        steps = self.trainer.steps - (self.state.log[-1]["step"] if self.state.log else 0)
+        assert self.settings.steps
+        since = self.trainer.steps - (self.state.log[-1]["step"] if self.state.log else 0)
+        steps = min(since, self.settings.steps - self.trainer.steps)
         return steps * self._images_per_step >= _TRAINED_PER_VALIDATED * self.settings.validation_images
 
     def _progress(self, step: int) -> float:

@@ -364,7 +364,7 @@ def test_the_label_layout_is_asked_for_and_remembered(cli, small_checkpoint, tmp
     assert cli("train", "--resume", "--out", "run", "--json").json["classes"] == ["red"]
 
 
-@pytest.mark.parametrize(("epochs", "steps"), [(1, ["2"]), (6, ["4", "8", "11", "12"])])
+@pytest.mark.parametrize(("epochs", "steps"), [(1, ["2"]), (6, ["4", "8", "12"])])
 def test_a_short_run_is_not_mostly_validation(quick, tmp_path, epochs, steps):
     quick("run", epochs=epochs)
     assert [row["step"] for row in csv.DictReader((tmp_path / "run/metrics.csv").open())] == steps
