@@ -156,7 +156,7 @@ def no_gpu():
 
 @pytest.fixture
 def quick_fit(monkeypatch, tmp_path_factory):
-    """Gives `fit` only its two smallest candidates, and a few steps of training."""
+    """Gives `fit` only its two smallest candidates, and a few steps of training. Returns the recipe's path."""
     from edgedet.fit import run
 
     list_candidates, train = run.list_candidates, run.train
@@ -166,3 +166,4 @@ def quick_fit(monkeypatch, tmp_path_factory):
     monkeypatch.setattr(
         run, "train", lambda *given, minutes=None, **options: train(*given, recipe=minutes and recipe, **options)
     )
+    return recipe

@@ -38,6 +38,7 @@ def run_commands(cli, board, with_gpu, quick_onnx, real_data, quick_fit, monkeyp
     if not (has_extra("rtx") and shutil.which("gst-launch-1.0")):
         skip_outside_ci("TensorRT-RTX or GStreamer is not installed")
     monkeypatch.setattr("edgedet.fit.run.LEAST_USEFUL_AP50", 0)  # these labels are made up, so nothing is learnt
+    quick_fit.write_text("{steps: 2, batch_size: 2}")
     shutil.copytree(PHOTOS["cat"].parent, "photos")
     for split, name in (("train", "cat"), ("train", "astronaut"), ("val", "cameraman"), ("test", "coffee")):
         write(Path("my-labels", split, f"{name}.jpg"), PHOTOS[name].read_bytes())

@@ -75,7 +75,7 @@ def test_a_request_that_cannot_be_met_writes_nothing(cli, shipped_onnx, flags, w
 
 @needs_rtx
 @pytest.mark.parametrize("flags", [["--fp32"], ["--fp16"], ["--int8"]], ids=["fp32", "fp16", "int8"])
-@pytest.mark.parametrize("model", [SHIPPED, "edgedet-n-voc", "fire-frd"])
+@pytest.mark.parametrize("model", [SHIPPED, "edgedet-n-voc", "fire-frd:size=414x125"])
 def test_real_plans_in_every_precision(cli, tmp_path, model, flags):
     result = cli("build-engine", model, *flags, "--device", "rtx", "--json").json
     sidecar = json.loads((tmp_path / f"{result['path']}.json").read_text())

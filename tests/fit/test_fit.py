@@ -37,11 +37,12 @@ def test_when_nothing_fits_nothing_is_trained(cli, squares):
     assert cli("fit", *flags, "--max-ms", 10).refused("best.onnx") and mine.read_text() == "mine"
 
 
-def test_on_a_board_it_resumes_without_timing_again_and_reports_a_miss(cli, board, squares, monkeypatch):
+def test_on_a_board_it_resumes_without_timing_again_and_reports_a_miss(cli, board, squares, quick_fit, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     board.become("nano")
+    quick_fit.write_text("{steps: 2, batch_size: 2}")
     start = ["fit", "--data", squares, "--model", NANO, "--max-ms", 1000, "--minutes", 1, "--host", "board"]
     with monkeypatch.context() as patch:
         patch.setattr(run, "_finish", interrupt)

@@ -43,7 +43,7 @@ if __name__ == "__main__":
     catalog.sample_photos = lambda: [CAT]  # each photo that an engine is checked on takes many seconds here
     outcome = {
         "findings": {each["name"]: each for each in json.loads(run("doctor"))["findings"]},
-        "photo": run("predict", "edgedet-n-voc", CAT, "--int8"),
-        "frames": run("predict", "edgedet-n-voc", video, "--int8", "--track", "--save", "drawn").splitlines(),
+        "photo": run("predict", "edgedet-n-voc", CAT),
+        "frames": run("predict", "edgedet-n-voc", video, "--track", "--save", "drawn").splitlines(),
     }
     print(json.dumps({**outcome, **(on_a_gpu(*for_gpu) if for_gpu else {})}))
