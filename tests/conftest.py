@@ -1,3 +1,4 @@
+import copy
 import logging
 import os
 import sys
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 from edgedet.cli.app import main
 from edgedet.devices.cuda import gpu_present
+from edgedet.export import from_torch
 from edgedet.export.api import export
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.nets.registry import create_network
@@ -37,6 +39,21 @@ def _shared_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder := tmp_path_factory.mktemp("cache")))
         patch.setattr("edgedet.files.user_cache_path", lambda name: folder / name)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_trace_for_each_spec():
+    """A skeleton holds no weights, and takes seconds to trace. Every export is still checked against its network."""
+    trace, skeletons = from_torch.trace_skeleton, {}
+
+    def remembered(network):
+        if (spec := network.spec.model_dump_json()) not in skeletons:
+            skeletons[spec] = trace(network)
+        return copy.deepcopy(skeletons[spec])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(from_torch, "trace_skeleton", remembered)
         yield
 
 

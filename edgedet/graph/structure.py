@@ -49,21 +49,21 @@ def rebuilt(proto: ModelProto, nodes: Iterable[NodeProto], values: dict[str, np.
     """A model with `proto`'s inputs and outputs and these nodes and constants, less whatever no output needs."""
     needed = ancestors(GraphProto(node=nodes), [output.name for output in proto.graph.output])
     read = dict.fromkeys(name for node in needed for name in node.input)
-    graph = onnx.helper.make_graph(
-        needed,
-        "edgedet",
-        [tensor for tensor in proto.graph.input if tensor.name not in values],
-        list(proto.graph.output),
-        [numpy_helper.from_array(np.asarray(values[name]), name) for name in read if name in values],
+    inputs = [tensor for tensor in proto.graph.input if tensor.name not in values]
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph(needed, "edgedet", inputs, list(proto.graph.output)),
+        ir_version=proto.ir_version,
+        opset_imports=proto.opset_import,
+        producer_name="edgedet",
     )
+    graph = model.graph  # the weights go in last, since each step above copies all that it is given
+    graph.initializer.extend(numpy_helper.from_array(np.asarray(values[name]), name) for name in read if name in values)
     taken = set[str]()
     for count, node in enumerate(graph.node):  # a new node is named after its output, which an old one may be too
         if node.name and node.name in taken:
             node.name = f"{node.name}.{count}"
         taken.add(node.name)
-    return onnx.helper.make_model(
-        graph, ir_version=proto.ir_version, opset_imports=proto.opset_import, producer_name="edgedet"
-    )
+    return model
 
 
 def with_outputs(proto: ModelProto, names: Sequence[str]) -> ModelProto:
