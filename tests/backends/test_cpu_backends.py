@@ -11,6 +11,7 @@ import pytest
 from edgedet import Detector
 from edgedet.backends.cpu_int8 import cpu_dialect
 from edgedet.backends.onnxruntime.cpu import OnnxRuntimeRunner
+from edgedet.backends.openvino import compiler, lowering
 from edgedet.backends.openvino.first_layers import speed_up_first_layers
 from edgedet.backends.openvino.runner import OpenVinoRunner
 from edgedet.graph.onnx_file import OnnxModel
@@ -101,6 +102,27 @@ def test_the_fast_front_changes_no_result_and_leaves_no_float_pass_over_the_pixe
         for each in read_frames(photos[:2], model.spec)
     ]
     assert compare_detections(pairs, model.spec, TOLERANCES[precision]).is_within(TOLERANCES[precision])
+
+
+@on_x86
+def test_fewer_nodes_change_no_value(quick_onnx, monkeypatch):
+    model, photos = OnnxModel.read(quick_onnx), [PHOTOS["cat"]]
+    dialect = cpu_dialect(seven_bits=True)
+    model = calibrate(model, CalibrationSet(photos, photos), dialect)["extremes"].plan(model, dialect).graph
+    (frame,) = read_frames(photos, model.spec)
+    nodes, found = len(lowering.lower(model)[0].graph.node), OpenVinoRunner.of(model).run(frame)
+    monkeypatch.setattr(lowering, "with_fewer_nodes", lambda proto: proto)
+    assert nodes < 0.9 * len(lowering.lower(model)[0].graph.node)
+    np.testing.assert_equal(tuple(found), tuple(OpenVinoRunner.of(model).run(frame)))
+
+
+@on_x86
+def test_a_build_compiles_each_graph_once(cli):
+    compiler.int8_is_exact()
+    compiler._compile_once.cache_clear()
+    built = cli("build-engine", "edgedet-n-coco", "--int8", "--calib", PHOTOS["cat"].parent, "--device", "cpu")
+    assert "times as fast as FP32" in built.out
+    assert compiler._compile_once.cache_info().misses == len(["fp32", "int8"])
 
 
 @on_x86
