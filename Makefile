@@ -7,8 +7,9 @@ BIN := .venv/bin
 demo: .venv/base.stamp
 	$(BIN)/edgedet demo
 
+# Three workers keep two cores busy, since many tests wait for the network or another process.
 test: .venv/dev.stamp
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --durations=10
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal --durations=10
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

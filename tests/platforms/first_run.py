@@ -9,6 +9,7 @@ import sys
 from contextlib import redirect_stdout
 
 from edgedet import catalog
+from edgedet.backends.onnxruntime.session import int8_is_exact
 from edgedet.cli.app import main
 
 CAT = catalog.MODELS_DIR / "photos/cat.jpg"
@@ -41,9 +42,11 @@ def on_a_gpu(model, api):
 if __name__ == "__main__":
     video, *for_gpu = sys.argv[1:]
     catalog.sample_photos = lambda: [CAT]  # each photo that an engine is checked on takes many seconds here
+    sys.modules["torch"] = None  # as on a device
     outcome = {
         "findings": {each["name"]: each for each in json.loads(run("doctor"))["findings"]},
         "photo": run("predict", "edgedet-n-voc", CAT),
         "frames": run("predict", "edgedet-n-voc", video, "--track", "--save", "drawn").splitlines(),
+        "int8_is_exact": int8_is_exact(),
     }
     print(json.dumps({**outcome, **(on_a_gpu(*for_gpu) if for_gpu else {})}))

@@ -98,10 +98,7 @@ def test_a_pi_4_runs(platforms, environment):
 def test_the_lower_bounds_run_on_an_x86_cpu_without_vnni(platforms, environment):
     has_vnni = "vnni" in Path("/proc/cpuinfo").read_text()
     emulator = ["qemu-x86_64-static", "-cpu", "Haswell"] if has_vnni else []
-    python = [*emulator, platforms / "lowest/bin/python"]
-    probe = "from edgedet.backends.onnxruntime.session import int8_is_exact; assert not int8_is_exact()"
-    subprocess.run([*python, "-c", probe], env=environment, check=True)
-    first_run(python, environment)
+    assert not first_run([*emulator, platforms / "lowest/bin/python"], environment)["int8_is_exact"]
 
 
 def test_a_subset_of_the_tests_passes_at_the_lower_bounds(platforms, environment):
