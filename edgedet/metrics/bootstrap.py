@@ -47,7 +47,8 @@ def _resampled(samples: Sequence[Sample], found: Sequence[Detections], metric: s
         for outcomes in (each[rows] for each in judged if (each[rows] == HIT).any()):
             ends = kept_at_hits(outcomes)
             drawn = weights[matches.detections.image_ids[rows][outcomes != IGNORED][: ends[-1]]]
-            between_hits = [part.sum(0, np.int32) for part in np.split(drawn, ends[:-1])]  # cumsum is slow on columns
+            # Summing between the hits first is several times as fast as a running sum over every detection.
+            between_hits = [part.sum(0, np.int32) for part in np.split(drawn, ends[:-1])]
             hits, kept = drawn[ends - 1].cumsum(0, np.int32), np.cumsum(between_hits, 0)
             total += area(hits, kept, np.maximum(objects, 1), points) / len(judged)
     return np.where(classes > 0, total / np.maximum(classes, 1), np.nan)

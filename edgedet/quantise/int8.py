@@ -61,11 +61,11 @@ def quantise(
     options = calibrate(model, images, dialect)
     on_progress(None, "Choosing ranges by their effect")
     error_of = _OutputError(model, images, _IMAGES_FOR_RANGES)
-    with ThreadPoolExecutor(2) as pool:  # making or loading a graph takes one core, and much of the time
+    with ThreadPoolExecutor(2) as pool:  # building or loading a graph is slow, and uses only one core
         errors = {rule: pool.submit(error_of, each.plan(model, dialect).graph) for rule, each in options.items()}
         measuring = pool.submit(AccuracyCheck, model, images, DEFAULT_MAX_DROP if max_drop is None else max_drop)
         best, *others = sorted(errors, key=lambda rule: errors[rule].result())
-        likeliest = _runner(options[best], model, dialect)
+        best_runner = _int8_runner(options[best], model, dialect)
     measure = measuring.result()
     within_noise: list[tuple[Calibration, Int8Check]] = []
 
@@ -84,14 +84,14 @@ def quantise(
             return calibration, check
         on_progress(None, "Checking whether the padding can be skipped")
         cropping = replace(calibration, crops=crops)
-        runner = _runner(cropping, model, dialect)
+        runner = _int8_runner(cropping, model, dialect)
         if runner.skips_padding and (again := measure(runner)).verdict in ("met", check.verdict):
             return cropping, again.replace(range_rule=check.range_rule, kept_in_float=check.kept_in_float)
         return calibration, check
 
     for rule, calibration, in_float in tries():
         on_progress(None, f"Checking on {len(images.check)} other images, with {len(in_float)} more layers in float")
-        runner = likeliest if calibration is options[best] else _runner(calibration, model, dialect)
+        runner = best_runner if calibration is options[best] else _int8_runner(calibration, model, dialect)
         check = measure(runner).replace(range_rule=rule, kept_in_float=in_float)
         if check.verdict == "unmeasured" and max_drop is not None:
             raise CheckFailedError(f"--max-drop cannot be checked: {check}", "Give --calib more images.")
@@ -120,7 +120,7 @@ def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dic
     return {rule: Calibration(ranges | exact, means, gains=gains) for rule, ranges in rules.items()}
 
 
-def _runner(calibration: Calibration, model: OnnxModel, dialect: Dialect) -> Runner:
+def _int8_runner(calibration: Calibration, model: OnnxModel, dialect: Dialect) -> Runner:
     graph = calibration.plan(model, dialect).graph
     return fastest_cpu_runner(graph) if dialect.for_cpu else reference_runner(graph)
 

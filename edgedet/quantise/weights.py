@@ -35,7 +35,7 @@ def _round_together(levels: np.ndarray, largest: int, reads_pixels: bool) -> np.
     That works because neighbouring inputs are alike, and so are a pixel's colours. This is GPTQ's update
     (Frantar et al., 2022), with that likeness in place of a measured covariance.
     """
-    if levels.shape[2:] == (1, 1) and not reads_pixels:
+    if levels.shape[2:] == (1, 1) and not reads_pixels:  # no weight has a neighbour to pass its error to
         return levels.round()
     rows, columns = (_LIKENESS ** np.abs(np.subtract.outer(*[np.arange(side)] * 2)) for side in levels.shape[2:])
     colours = np.eye(levels.shape[1]) * (1 - _LIKENESS) + _LIKENESS if reads_pixels else np.eye(1)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # By default it runs FP32 graphs in bf16 wherever the CPU can.
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
 _CONVERTER = "openvino.tools.ovc"
-_LARGEST_REMEMBERED = 12_000_000  # bytes
+_LARGEST_CACHED_BYTES = 12_000_000  # a cached graph stays in memory until the process ends
 _used_by_processes: set[int] = set()
 
 
@@ -67,7 +67,7 @@ def compile_graph(proto: "onnx.ModelProto", source: str) -> bytes:
     """The compiled graph, for `import_compiled`."""
     graph = proto.SerializeToString()
     try:
-        return _compile(graph) if len(graph) > _LARGEST_REMEMBERED else _compile_once(graph)
+        return _compile(graph) if len(graph) > _LARGEST_CACHED_BYTES else _compile_once(graph)
     except RuntimeError as error:
         raise EdgedetError(f"OpenVINO cannot load {source}: {str(error).strip().splitlines()[-1]}") from error
 
