@@ -41,7 +41,7 @@ def starting_validation(
     """How many of `samples` each validation can afford, and, if `scored`, the network's scores on those."""
     count = min(len(samples), _MOST_VALIDATION_IMAGES)
     if minutes and count > _TIMED_IMAGES:
-        validate(network, samples[:1])  # the first run is slow
+        validate(network, samples[:_TIMED_IMAGES])  # on a GPU, the first batch of each size takes seconds
         began = time.monotonic()
         validate(network, samples[:_TIMED_IMAGES])
         affordable = _ONE_VALIDATION * minutes * 60 / max(time.monotonic() - began, 1e-6) * _TIMED_IMAGES
@@ -55,9 +55,10 @@ class Loop:
         self, trainer: Trainer, settings: RunSettings, state: TrainingState, folder: RunFolder, started: float
     ) -> None:
         self.trainer, self.settings, self.state, self.folder = trainer, settings, state, folder
-        self._origin = started - state.seconds
+        self._started, self._origin = started, started - state.seconds
         self._images_per_step = settings.recipe.batch_size * trainer.hardware.processes
         self._validation_s = self._all_validations_s = 0.0
+        self._setup_s = time.monotonic() - started
         self._saved_at = time.monotonic()
 
     def run(self, training: Sequence[Sample], validation: Sequence[Sample], on_step: OnStep) -> None:
@@ -79,8 +80,10 @@ class Loop:
         self._save()
         batches = self._batches(training, keys())
         with _stop_requests() as stop:
-            for batch in batches:
+            for number, batch in enumerate(batches):
                 recent.append(trainer.step(batch, progress))
+                if number == 0:  # it can wait minutes for the images and the compiler
+                    self._setup_s = time.monotonic() - self._started
                 before = progress
                 progress, stopping = hardware.largest(self._progress(trainer.steps), stop.is_set())
                 loss = sum(value for name, value in recent[-1].items() if name.endswith("_loss"))
@@ -129,8 +132,9 @@ class Loop:
 
     def _progress(self, step: int) -> float:
         settings = self.settings
-        if settings.minutes:  # the last validation has to fit in too
-            return min(1.0, (self._seconds + self._validation_s) / (settings.minutes * 60))
+        if settings.minutes:  # the schedule spans the time between setting up and the last validation
+            budget_s = settings.minutes * 60 - self._setup_s
+            return min(1.0, (self._seconds - self._setup_s + self._validation_s) / budget_s) if budget_s > 0 else 1.0
         assert settings.steps
         return min(1.0, step / settings.steps)
 

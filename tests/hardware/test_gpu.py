@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import pytest
 import torch
@@ -13,17 +14,17 @@ from edgedet.doctor import diagnose
 from tests.support import PHOTOS, SHIPPED, assert_same_boxes
 
 HOST = os.environ.get("EDGEDET_TEST_HOST")
-needs_gpu = pytest.mark.skipif(not gpu_present(), reason="needs an NVIDIA GPU and cuda-bindings")
+HAS_TENSORRT = gpu_present() and any(map(find_spec, ("tensorrt", "tensorrt_rtx")))
 
 
-@pytest.mark.skipif(not HOST and not gpu_present(), reason="needs an NVIDIA GPU here, or EDGEDET_TEST_HOST=USER@BOARD")
+@pytest.mark.skipif(not (HOST or HAS_TENSORRT), reason="needs a GPU and TensorRT here, or EDGEDET_TEST_HOST=USER@BOARD")
 def test_every_precision_builds_agrees_and_is_timed():
     diagnosis = diagnose(HOST, test=True)
     assert [finding for finding in diagnosis.findings if finding.status == "broken"] == []
     assert len(diagnosis.results) >= 2 and all(result.gpu_ms.p50 > 0 for result in diagnosis.results)
 
 
-@needs_gpu
+@pytest.mark.skipif(not HAS_TENSORRT, reason="needs an NVIDIA GPU, cuda-bindings and TensorRT")
 def test_an_engine_serves_several_threads(cli, shipped_onnx):
     engine = cli("build-engine", shipped_onnx, "--device", "cuda", "-o", "m.engine", "--json").json["path"]
     expected = Detector(shipped_onnx, device="cpu")(PHOTOS["cat"])[:1]
@@ -32,7 +33,7 @@ def test_an_engine_serves_several_threads(cli, shipped_onnx):
             assert_same_boxes(found[:1], expected, pixels=2)
 
 
-@needs_gpu
+@pytest.mark.skipif(not gpu_present(), reason="needs an NVIDIA GPU and cuda-bindings")
 @pytest.mark.parametrize("backend", ["onnxruntime", "onnxruntime-tensorrt", "pytorch"])
 def test_the_other_backends_agree_with_the_cpu(backend):
     if not (torch.cuda.is_available() if backend == "pytorch" else has_cuda_provider()):

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -27,6 +28,7 @@ from edgedet.train.folder import RunFolder
 from edgedet.train.hardware import Hardware, gpu_dtype
 from edgedet.train.run import train
 from edgedet.train.start import starting_network, starting_point
+from edgedet.train.trainer import Trainer
 from tests.support import PHOTOS, SHIPPED, blank, small_spec, voc_xml, write, write_squares
 
 
@@ -90,19 +92,42 @@ def test_a_resumed_run_equals_an_unbroken_one(quick, tmp_path, fields):
         np.testing.assert_equal(read_tensors(tmp_path / "broken" / name)[0], read_tensors(tmp_path / "whole" / name)[0])
 
 
-@pytest.mark.parametrize(("image_s", "images", "validations"), [(0.001, 40, 7), (0.24, 20, 3), (1, 10, 2)])
-def test_minutes_holds_however_slow_validation_is(quick, tmp_path, monkeypatch, image_s, images, validations):
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+@pytest.fixture
+def clock(monkeypatch):
+    """Training's clock, which moves only by `spend`. That returns scores, so it can stand in for a validation."""
 
     def spend(seconds):
         clock.now += seconds
         return {"map50": 0.5, "map50_95": 0.25}
 
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, spend=spend)
     for module in ("loop", "run"):
         monkeypatch.setattr(f"edgedet.train.{module}.time", clock)
-    monkeypatch.setattr("edgedet.train.loop.validate", lambda _, samples: spend(image_s * len(samples)))
+    return clock
+
+
+def test_a_slow_start_costs_neither_validation_images_nor_the_start_of_the_schedule(
+    quick, tmp_path, monkeypatch, clock
+):
+    first_of_its_size, shares, step = cache(lambda size: clock.spend(10)), [], Trainer.step
+
+    def slow_first_step(trainer, batch, progress):
+        clock.spend(10 if trainer.steps else 70)
+        shares.append(progress)
+        return step(trainer, batch, progress)
+
+    monkeypatch.setattr("edgedet.train.loop.validate", lambda _, samples: first_of_its_size(len(samples) % 8))
+    monkeypatch.setattr(Trainer, "step", slow_first_step)
+    quick("run", data=write_squares(tmp_path / "data", [("train", 4), ("val", 42)]), minutes=2)
+    assert json.loads((tmp_path / "run/settings.json").read_text())["validation_images"] == 42
+    assert (shares, clock.now) == ([0, 0, 0.25, 0.5, 0.75], 120)
+
+
+@pytest.mark.parametrize(("image_s", "images", "validations"), [(0.001, 40, 7), (0.24, 20, 3), (1, 10, 2)])
+def test_minutes_holds_however_slow_validation_is(quick, tmp_path, monkeypatch, clock, image_s, images, validations):
+    monkeypatch.setattr("edgedet.train.loop.validate", lambda _, samples: clock.spend(image_s * len(samples)))
     data = write_squares(tmp_path / "data", [("train", 4), ("val", 40)])
-    result = quick("run", data=data, minutes=2, on_step=lambda *_: spend(9))
+    result = quick("run", data=data, minutes=2, on_step=lambda *_: clock.spend(9))
     assert 120 <= clock.now <= 120 + 2 * 9  # on_step runs after the step's progress is read
     assert json.loads((tmp_path / "run/settings.json").read_text())["validation_images"] == images
     assert len((tmp_path / "run/metrics.csv").read_text().splitlines()) - 1 == validations
@@ -150,6 +175,7 @@ def test_a_script_with_no_main_guard_can_train_with_loader_workers(small_checkpo
     script = f"""
 from edgedet.train.hardware import Hardware
 from edgedet.train.run import train
+from edgedet.train.trainer import Trainer
 Hardware.loader_workers = 2
 print("began", flush=True)
 print(train({str(small_checkpoint)!r}, {str(squares)!r}, "run", epochs=2, device="cpu").epochs)
