@@ -42,7 +42,7 @@ def train(
 ) -> None:
     """Train a model on labelled images.
 
-    edgedet train edgedet-n-voc --data my-labels/ --out run --minutes 8
+    edgedet train edgedet-n-coco --data my-labels/ --out run --minutes 8
     edgedet train --resume --out run
     """
     require_extra("train", "Training")

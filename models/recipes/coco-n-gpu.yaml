@@ -1,6 +1,6 @@
-# edgedet-n on a part of COCO, from ImageNet weights, for one large GPU. NOT YET RUN.
+# The main run behind edgedet-n-coco, from ImageNet weights, for one large GPU.
 inherit: false
-steps: 12000
+steps: 7800
 size: 320x288
 batch_size: 256
 optimiser: muon

@@ -1,14 +1,14 @@
-# A short run that ends a stage of edgedet-n-coco, on full-size photos alone.
+# Another short run on full-size photos, for edgedet-n-coco.
 inherit: false
-steps: 100
-size: 320x256
+steps: 300
 batch_size: 32
 optimiser: muon
-learning_rate: 0.0012
-backbone_rate_scale: 0.2
+learning_rate: 0.0003
+backbone_rate_scale: 0.4
 weight_decay: 0.02
 warmup_steps: 10
 average_span: 0.2
 balance: 0.3
-freeze: ["backbone.[1-6]"]
-augmentation: {zoom: [0.75, 1.4], stretch: 1.2, colour: 0.2, mosaic: 0.1, calm_end: 0.3}
+size: 320x256
+seed: 1
+augmentation: {zoom: [0.7, 1.4], stretch: 1.2, colour: 0.2, mosaic: 0.1, calm_end: 0.3}

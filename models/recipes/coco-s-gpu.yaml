@@ -1,6 +1,6 @@
-# edgedet-s on a part of COCO, from ImageNet weights, for one large GPU. NOT YET RUN.
+# The main run behind edgedet-s-coco, from ImageNet weights, for one large GPU.
 inherit: false
-steps: 10000
+steps: 5800
 size: 384x320
 batch_size: 128
 optimiser: muon
