@@ -40,9 +40,13 @@ def resize_all(
 
 def read_frames(images: Iterable[Path], spec: ModelSpec) -> Iterator[np.ndarray]:
     """Yield each image as a batch of one."""
-    for path in images:
-        bgr, size = read_reduced(path, lambda image_wh: placement(spec.resize, spec.input_wh, image_wh)[2:])
-        yield resize_all([bgr], spec, [size])
+    return (read_frame(path, spec)[0] for path in images)
+
+
+def read_frame(path: Path, spec: ModelSpec) -> tuple[np.ndarray, tuple[int, int]]:
+    """An image as a batch of one, and its true width and height."""
+    bgr, size = read_reduced(path, lambda image_wh: placement(spec.resize, spec.input_wh, image_wh)[2:])
+    return resize_all([bgr], spec, [size]), size
 
 
 def graph_inputs(spec: Spec, bgr: np.ndarray) -> Tensors:

@@ -8,20 +8,22 @@ import numpy as np
 
 from edgedet import boxes
 from edgedet.backends.base import Candidates, Runner
-from edgedet.backends.registry import fastest_cpu_runner
 from edgedet.data.dataset import FoundImage, LabelledBox, Sample
 from edgedet.detections import Detections
-from edgedet.graph.onnx_file import OnnxModel
 from edgedet.inference.comparison import INTEGER, Agreement, compare_detections
-from edgedet.inference.pipeline import DEFAULT_SCORE, EVAL_SCORE, Pipeline
+from edgedet.inference.nms import suppress
+from edgedet.inference.pipeline import DEFAULT_SCORE, EVAL_SCORE, map_ahead
+from edgedet.inference.resize import read_frame
 from edgedet.metrics.bootstrap import paired_drop
 from edgedet.quantise.calibration_set import CalibrationSet
+from edgedet.spec import ModelSpec
 
 FEWEST_IMAGES_FOR_MAP = 20
 _FEWEST_DETECTIONS = 50
 _LEAST_RECALL = 0.85
 _MOST_DRIFT = 0.03
 _SURE_SCORE, _UNSURE_SCORE = 0.35, 0.1
+_MOST_KEPT_BYTES = 200_000_000  # decoding an image can take longer than running it
 
 
 class Int8Check(Agreement):
@@ -59,10 +61,12 @@ class Int8Check(Agreement):
 class AccuracyCheck:
     """Compares INT8 graphs with their FP32 model, which it runs once."""
 
-    def __init__(self, model: OnnxModel, images: CalibrationSet, max_drop: float) -> None:
-        self._spec, self._images, self._max_drop = model.spec, images.check, max_drop
-        self._candidates, self._found = self._run(fastest_cpu_runner(model))
-        self._labelled = any((sample.class_ids(model.spec.classes) >= 0).any() for sample in images.labels)
+    def __init__(self, fp32: Runner, images: CalibrationSet, max_drop: float) -> None:
+        assert isinstance(fp32.spec, ModelSpec)
+        self._spec, self._images, self._max_drop = fp32.spec, images.check, max_drop
+        self._frames: dict[Path, tuple[np.ndarray, tuple[int, int]]] = {}
+        self._candidates, self._found = self._run(fp32)
+        self._labelled = any((sample.class_ids(self._spec.classes) >= 0).any() for sample in images.labels)
         self._samples = images.labels if self._labelled else list(map(_as_labels, images.check, self._found))
 
     def __call__(self, runner: Runner) -> Int8Check:
@@ -90,9 +94,15 @@ class AccuracyCheck:
         )
 
     def _run(self, runner: Runner) -> tuple[list[Candidates], list[Detections]]:
-        pipeline = Pipeline(runner)
-        pairs = pipeline.each(self._images, 0, lambda found, size: (found, pipeline.suppress(found, size, EVAL_SCORE)))
-        candidates, detections = zip(*pairs, strict=True)
+        def detect(path: Path) -> tuple[Candidates, Detections]:
+            frame, size = self._frames.get(path) or read_frame(path, self._spec)
+            if len(self._frames) * frame.nbytes < _MOST_KEPT_BYTES:
+                self._frames[path] = frame, size
+            found = runner.run(frame)
+            return found, suppress(found, self._spec, size, EVAL_SCORE, self._spec.nms_iou)
+
+        with runner.parallel() as workers:
+            candidates, detections = zip(*map_ahead(detect, self._images, workers), strict=True)
         return list(candidates), list(detections)
 
 

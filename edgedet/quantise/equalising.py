@@ -5,7 +5,6 @@ convolutions that write a channel can shrink it, and those that read it can undo
 """
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from onnx import NodeProto
@@ -14,7 +13,6 @@ from edgedet.backends.registry import reference_runner
 from edgedet.graph import structure
 from edgedet.graph.int8_layers import Layer, find_layers, tensors_of
 from edgedet.graph.onnx_file import OnnxModel
-from edgedet.inference.resize import read_frames
 from edgedet.quantise.weights import along_inputs
 from edgedet.spec import INPUT
 
@@ -27,11 +25,11 @@ _STRENGTH = 0.7  # at 1 the unevenness would only move into the readers' weights
 _LEAST_SHARE, _MOST_SHARE = 0.1, 64
 
 
-def choose_gains(model: OnnxModel, images: Sequence[Path]) -> Gains:
+def choose_gains(model: OnnxModel, frames: Sequence[np.ndarray]) -> Gains:
     """Gains that bring each channel's largest value closer to that of the usual channel."""
     layers = find_layers(model)
     streams, rounded = _streams(model, layers), set(tensors_of(layers))
-    reach = _reach(model, [name for stream in streams for name in stream if name in rounded], images[:_IMAGES])
+    reach = _reach(model, [name for stream in streams for name in stream if name in rounded], frames[:_IMAGES])
     gains: dict[str, np.ndarray] = {}
     for stream in streams:
         if measured := [reach[name] for name in stream if name in reach]:
@@ -83,13 +81,13 @@ def _data(node: NodeProto) -> Sequence[str]:
     return node.input if node.op_type == "Add" else node.input[:1]
 
 
-def _reach(model: OnnxModel, tensors: Sequence[str], images: Sequence[Path]) -> dict[str, np.ndarray]:
+def _reach(model: OnnxModel, tensors: Sequence[str], frames: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """The largest magnitude in each channel of each tensor."""
     if not tensors:
         return {}
     runner = reference_runner(model.with_proto(structure.with_outputs(model.proto, tensors)))
     reach = dict.fromkeys(tensors, np.zeros(1, np.float32))
-    for frame in read_frames(images, model.spec):
+    for frame in frames:
         outputs = runner.execute({INPUT: frame})
         reach = {name: np.maximum(most, np.abs(outputs[name]).max(axis=(0, 2, 3))) for name, most in reach.items()}
     return reach

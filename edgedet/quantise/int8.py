@@ -1,10 +1,11 @@
 """INT8 to an accuracy budget: calibrate, choose ranges by their effect, and keep in float only what must be."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from edgedet.graph.cropping import cropped
 from edgedet.graph.int8_layers import tensors_of
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.inference.comparison import Agreement, require_like_fp32
-from edgedet.inference.resize import read_frames
+from edgedet.inference.resize import read_frame, read_frames
 from edgedet.letterbox import placement, usual_crops
 from edgedet.quantise.accuracy_check import AccuracyCheck, Int8Check
 from edgedet.quantise.calibration import Calibration, layers_for
@@ -29,7 +30,7 @@ from edgedet.quantise.ranges import candidate_ranges, measure_activations
 log = logging.getLogger(__name__)
 
 DEFAULT_MAX_DROP = 0.5
-_IMAGES_FOR_RANGES, _IMAGES_FOR_RANKING = 24, 6
+_IMAGES_FOR_RANGES, _IMAGES_FOR_RANKING = 12, 6
 _CANDIDATES_COMPARED = 100
 _IN_FLOAT = (1, 2, 4, 8, 16, 32)
 """How many of the most sensitive layers to try in float, up to half of them. Beyond that INT8 has little to offer."""
@@ -38,7 +39,7 @@ _ADVICE = "Calibrate on more images like those the model will see, allow more wi
 
 def quantise_untrained(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> tuple[Calibration, Agreement]:
     """Calibrate a model that has no accuracy to keep, and check only its raw outputs."""
-    calibration = calibrate(model, images, dialect)["extremes"]
+    calibration = calibrate(model, list(read_frames(images.calibrate, model.spec)), dialect)["extremes"]
     return calibration, require_like_fp32(model, calibration.plan(model, dialect).graph, images.check, _ADVICE)
 
 
@@ -57,13 +58,16 @@ def quantise(
     With no `max_drop` the aim is half a point, and the best try will do if its miss is within noise or unmeasured.
     With `prefer_speed` as well, layers are kept in float only if the miss is clear.
     """
+    budget = DEFAULT_MAX_DROP if max_drop is None else max_drop
     on_progress(None, f"Calibrating on {len(images.calibrate)} images")
-    options = calibrate(model, images, dialect)
-    on_progress(None, "Choosing ranges by their effect")
-    error_of = _OutputError(model, images, _IMAGES_FOR_RANGES)
     with ThreadPoolExecutor(2) as pool:  # building or loading a graph is slow, and uses only one core
+        frames = [frame for frame, _ in pool.map(partial(read_frame, spec=model.spec), images.calibrate)]
+        fp32 = pool.submit(fastest_cpu_runner, model)
+        options = calibrate(model, frames, dialect)
+        on_progress(None, "Choosing ranges by their effect")
+        error_of = _OutputError(model, frames[-_IMAGES_FOR_RANGES:])  # the gains were fitted to the first ones
         errors = {rule: pool.submit(error_of, each.plan(model, dialect).graph) for rule, each in options.items()}
-        measuring = pool.submit(AccuracyCheck, model, images, DEFAULT_MAX_DROP if max_drop is None else max_drop)
+        measuring = pool.submit(AccuracyCheck, fp32.result(), images, budget)
         best, *others = sorted(errors, key=lambda rule: errors[rule].result())
         best_runner = _int8_runner(options[best], model, dialect)
     measure = measuring.result()
@@ -76,7 +80,7 @@ def quantise(
         is_close = any(prefer_speed or (check.drop or 0) <= 2 * DEFAULT_MAX_DROP for _, check in within_noise)
         if max_drop is None and is_close:
             return  # more tries would mostly find a lucky one, and make it slower
-        yield from ((best, *each) for each in _with_more_in_float(model, options[best], dialect, images, on_progress))
+        yield from ((best, *each) for each in _with_more_in_float(model, options[best], dialect, frames, on_progress))
 
     def finished(calibration: Calibration, check: Int8Check) -> tuple[Calibration, Int8Check]:
         """Let the engine skip the padding around a picture, if that leaves the verdict as good as it is."""
@@ -106,12 +110,12 @@ def quantise(
     return finished(*closest)
 
 
-def calibrate(model: OnnxModel, images: CalibrationSet, dialect: Dialect) -> dict[str, Calibration]:
+def calibrate(model: OnnxModel, frames: Sequence[np.ndarray], dialect: Dialect) -> dict[str, Calibration]:
     """Even out and measure the model's activations, and give a calibration for each rule of choosing ranges."""
-    gains = choose_gains(model, images.calibrate)
+    gains = choose_gains(model, frames)
     model = equalised(model, gains)
     layers = layers_for(model, dialect)
-    measured = measure_activations(model, tensors_of(layers), images.calibrate)
+    measured = measure_activations(model, tensors_of(layers), frames)
     # Pixels are already 8 bits.
     pixels = {name: measured[name].extremes for layer in layers if layer.reads_pixels for name in layer.inputs}
     exact = {name: (0.0, 255.0) for name, (low, high) in pixels.items() if low == 0 and high > 8}
@@ -137,10 +141,10 @@ def _possible_crops(model: OnnxModel, images: CalibrationSet) -> tuple[tuple[int
 
 
 def _with_more_in_float(
-    model: OnnxModel, calibration: Calibration, dialect: Dialect, images: CalibrationSet, on_progress: OnProgress
+    model: OnnxModel, calibration: Calibration, dialect: Dialect, frames: Sequence[np.ndarray], on_progress: OnProgress
 ) -> Iterator[tuple[Calibration, tuple[str, ...]]]:
     """Yield calibrations that keep more and more of the most sensitive layers in float, with those layers' names."""
-    error_of, errors = _OutputError(model, images, _IMAGES_FOR_RANKING), {}
+    error_of, errors = _OutputError(model, frames[:_IMAGES_FOR_RANKING]), {}
     convs = [layer for layer in layers_for(model, dialect) if layer.node.op_type == "Conv"]
     for done, layer in enumerate(convs):
         on_progress(done / len(convs), "Ranking layers by sensitivity")
@@ -154,8 +158,8 @@ def _with_more_in_float(
 class _OutputError:
     """How far FP32's best candidates move, in score and in place. Unlike mAP it is smooth, so few images will do."""
 
-    def __init__(self, model: OnnxModel, images: CalibrationSet, count: int) -> None:
-        self._frames = list(read_frames(images.calibrate[:count], model.spec))
+    def __init__(self, model: OnnxModel, frames: Sequence[np.ndarray]) -> None:
+        self._frames = frames
         self._expected = list(map(reference_runner(model).run, self._frames))
 
     def __call__(self, graph: OnnxModel) -> float:

@@ -1,8 +1,7 @@
-"""Measures the ranges of activations on real images. Memory does not grow with the number of images."""
+"""Measures the ranges of activations on real images. It keeps only summaries of them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,7 +12,6 @@ from edgedet.graph import structure
 from edgedet.graph.int8_layers import Ranges
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.inference.pipeline import map_ahead
-from edgedet.inference.resize import read_frames
 from edgedet.spec import INPUT
 
 # A value's bin is the top bits of its float. So bins are about 1% wide, and the range need not be known beforehand.
@@ -38,13 +36,14 @@ class Activations:
     counts: np.ndarray
 
 
-def measure_activations(model: OnnxModel, tensors: Sequence[str], images: Sequence[Path]) -> dict[str, Activations]:
+def measure_activations(
+    model: OnnxModel, tensors: Sequence[str], frames: Sequence[np.ndarray]
+) -> dict[str, Activations]:
     """Run each image through the model once. Raises EdgedetError if a value is not finite."""
-    runner = reference_runner(_with_probes(model, tensors, min(_VALUES_PER_IMAGE, _VALUES_IN_ALL // len(images))))
+    runner = reference_runner(_with_probes(model, tensors, min(_VALUES_PER_IMAGE, _VALUES_IN_ALL // len(frames))))
     lows, highs = np.zeros(len(tensors)), np.full(len(tensors), 1e-6)
     totals, counts = [np.zeros(1)] * len(tensors), np.zeros((len(tensors), _BINS), np.int32)
-    frames = ({INPUT: frame} for frame in read_frames(images, model.spec))
-    for outputs in map_ahead(runner.execute, frames, _IMAGES_AT_ONCE):
+    for outputs in map_ahead(runner.execute, ({INPUT: frame} for frame in frames), _IMAGES_AT_ONCE):
         low, high, means, samples = ([outputs[f"{name}.{probe}"] for name in tensors] for probe in _PROBES)
         lows, highs, totals = np.minimum(lows, low), np.maximum(highs, high), list(map(np.add, totals, means))
         for row, values in zip(counts, samples, strict=True):
@@ -57,7 +56,7 @@ def measure_activations(model: OnnxModel, tensors: Sequence[str], images: Sequen
         used = row.nonzero()[0]
         used = used[_BIN_CENTRES[used].argsort()]
         centres = _BIN_CENTRES[used].astype(np.float64).clip(least, most)
-        measured[name] = Activations((least, most), (total / len(images)).astype(np.float32), centres, row[used])
+        measured[name] = Activations((least, most), (total / len(frames)).astype(np.float32), centres, row[used])
     return measured
 
 

@@ -17,8 +17,8 @@ from edgedet.backends.openvino.runner import OpenVinoRunner
 from edgedet.graph.onnx_file import OnnxModel
 from edgedet.inference.comparison import TOLERANCES, compare_detections
 from edgedet.inference.resize import read_frames
-from edgedet.quantise.calibration_set import CalibrationSet
 from edgedet.quantise.int8 import calibrate
+from tests.quantised import in_int8
 from tests.support import PHOTOS, assert_same_boxes, write
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="OpenVINO is installed on x86-64 only")
@@ -61,7 +61,7 @@ for model in sys.argv[2:]:
 @on_x86
 def test_without_vnni_openvino_gets_7_bit_weights_and_other_engines_go_to_onnx_runtime(quick_onnx):
     model, photos, dialect = OnnxModel.read(quick_onnx), list(PHOTOS.values()), cpu_dialect(seven_bits=False)
-    calibration = calibrate(model, CalibrationSet(photos, photos), dialect)["percentile"]
+    calibration = calibrate(model, list(read_frames(photos, model.spec)), dialect)["percentile"]
     write(Path("eight.onnx"), calibration.plan(model, dialect).graph.to_bytes())
     command = [sys.executable, "-c", WITHOUT_VNNI, PHOTOS["cat"], "edgedet-n-voc", "eight.onnx"]
     done = subprocess.run(command, env={**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}, capture_output=True, text=True)
@@ -90,10 +90,9 @@ for frames in (500, 10_000):
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_the_fast_front_changes_no_result_and_leaves_no_float_pass_over_the_pixels(shipped_model, precision):
     photos = list(PHOTOS.values())
-    images = CalibrationSet(photos, photos)
     dialect, model = cpu_dialect(seven_bits=False), shipped_model
     if precision == "int8":
-        model = calibrate(model, images, dialect)["percentile"].plan(model, dialect).graph
+        model = in_int8(model, dialect, "percentile")
     fast = replace(model, proto=speed_up_first_layers(model.proto))
     operators = [node.op_type for node in fast.proto.graph.node]
     assert "AveragePool" not in operators and (operators[0] == "Cast") is (precision == "fp32")
@@ -107,8 +106,7 @@ def test_the_fast_front_changes_no_result_and_leaves_no_float_pass_over_the_pixe
 @on_x86
 def test_fewer_nodes_change_no_value(quick_onnx, monkeypatch):
     model, photos = OnnxModel.read(quick_onnx), [PHOTOS["cat"]]
-    dialect = cpu_dialect(seven_bits=True)
-    model = calibrate(model, CalibrationSet(photos, photos), dialect)["extremes"].plan(model, dialect).graph
+    model = in_int8(model, cpu_dialect(seven_bits=True), photos=photos)
     (frame,) = read_frames(photos, model.spec)
     nodes, found = len(lowering.lower(model)[0].graph.node), OpenVinoRunner.of(model).run(frame)
     monkeypatch.setattr(lowering, "with_fewer_nodes", lambda proto: proto)

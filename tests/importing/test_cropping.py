@@ -21,9 +21,9 @@ from edgedet.graph.onnx_file import OnnxModel
 from edgedet.importing.api import import_detector
 from edgedet.letterbox import PADDING_GREY, placement, usual_crops, without_padding
 from edgedet.quantise import int8
-from edgedet.quantise.calibration_set import CalibrationSet
 from tests.importing import graphs
 from tests.importing.graphs import CLASSES, ULTRALYTICS, write_graph
+from tests.quantised import in_int8
 from tests.support import PHOTOS, assert_same_boxes, write
 
 SIDE = 160
@@ -75,8 +75,7 @@ def test_a_cropped_graph_is_the_network_at_that_size(imported, monkeypatch, kind
 def test_box_layers_that_are_skipped_change_no_candidate(imported, precision, tmp_path):
     model, bgr = imported(graphs.Decoupled)[1], photo((160, 96))
     if precision == "int8":
-        photos, dialect = list(PHOTOS.values()), cpu_dialect(seven_bits=True)
-        model = int8.calibrate(model, CalibrationSet(photos, photos), dialect)["extremes"].plan(model, dialect).graph
+        model = in_int8(model, cpu_dialect(seven_bits=True))
     assert [node.op_type for node in lower_crop(model, (160, 96)).graph.node].count("If") == 3
     plain = OpenVinoRunner.of(cropped(model, (160, 96)))
     stored = write(tmp_path / "cache", OpenVinoRunner.of(model.with_proto(model.proto, crops=[(160, 96)])).to_bytes())

@@ -31,10 +31,9 @@ from edgedet.graph.onnx_file import OnnxModel, opset_of
 from edgedet.importing.api import import_detector
 from edgedet.inference.nms import suppress
 from edgedet.inference.resize import resize
-from edgedet.quantise.calibration_set import CalibrationSet
-from edgedet.quantise.int8 import calibrate
 from tests.importing import graphs
 from tests.importing.graphs import CLASSES, HEIGHT, ULTRALYTICS, WIDTH, write_graph
+from tests.quantised import in_int8
 from tests.support import PHOTOS, assert_same_boxes, small_spec, write
 
 KINDS = {"yolov5": graphs.Yolov5, "yolov8": graphs.Yolov8, "yolo26": graphs.Yolo26, "detr": graphs.Detr}
@@ -42,11 +41,6 @@ SETTLED = ["--classes", ",".join(CLASSES), "--resize", "letterbox", "--normalise
 IMPORTED = Path("other.edgedet.onnx")
 MEAN, SPREAD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]
 CPU = cpu_dialect(seven_bits=False)
-
-
-def in_int8(model, dialect):
-    photos = list(PHOTOS.values())
-    return calibrate(model, CalibrationSet(photos, photos), dialect)["extremes"].plan(model, dialect).graph
 
 
 def write_as_its_tool_does(layout, **settings):

@@ -8,10 +8,10 @@ from edgedet.graph import structure
 from edgedet.graph.decoding import HEAD_OUTPUTS
 from edgedet.inference.resize import read_frames
 from edgedet.quantise import int8
-from edgedet.quantise.calibration_set import CalibrationSet
 from edgedet.quantise.equalising import choose_gains, equalised
 from edgedet.sources import locate
 from edgedet.spec import INPUT
+from tests.quantised import in_int8
 from tests.support import PHOTOS
 
 IMAGES = list(PHOTOS.values())
@@ -26,7 +26,7 @@ def head_outputs(model):
 @pytest.mark.parametrize("name", ["edgedet-n-coco", "dualnet-300-voc"])
 def test_gains_leave_the_outputs_as_they_were(name):
     model = as_onnx(locate(name))
-    gains = choose_gains(model, IMAGES)
+    gains = choose_gains(model, list(read_frames(IMAGES, model.spec)))
     assert min(map(np.min, gains.values())) < 0.8
     np.testing.assert_allclose(head_outputs(equalised(model, gains)), head_outputs(model), atol=2e-3)
 
@@ -35,8 +35,7 @@ def test_gains_lower_the_error_of_a_model_with_outsized_channels(monkeypatch):
     model, dialect = as_onnx(locate("edgedet-n-coco")), cpu_dialect(seven_bits=False)
 
     def error():
-        calibration = int8.calibrate(model, CalibrationSet(IMAGES, IMAGES), dialect)["extremes"]
-        return np.mean((head_outputs(calibration.plan(model, dialect).graph) - head_outputs(model)) ** 2)
+        return np.mean((head_outputs(in_int8(model, dialect)) - head_outputs(model)) ** 2)
 
     with_gains = error()
     monkeypatch.setattr(int8, "choose_gains", lambda *_: {})

@@ -19,7 +19,7 @@ from edgedet.graph.onnx_file import OnnxModel
 from edgedet.inference.resize import read_frames
 from edgedet.metrics.bootstrap import paired_drop
 from edgedet.metrics.voc import voc_ap
-from edgedet.quantise import int8
+from edgedet.quantise import accuracy_check, int8
 from edgedet.quantise.accuracy_check import AccuracyCheck
 from edgedet.quantise.calibration_set import CalibrationSet, read_calibration_set
 from edgedet.quantise.ranges import candidate_ranges, measure_activations
@@ -44,7 +44,7 @@ def voc(real_data):
 def test_rounding_weights_together_beats_rounding_each_alone(model):
     stem = find_layers(model)[0]
     frames = list(read_frames(PHOTO_PATHS, model.spec))
-    means = {name: each.channel_means for name, each in measure_activations(model, stem.inputs, PHOTO_PATHS).items()}
+    means = {name: each.channel_means for name, each in measure_activations(model, stem.inputs, frames).items()}
     rounded = round_weights(model, [stem], means, CPU.largest_weight)
     exact, together = (structure.constants(each.proto.graph)[stem.node.input[1]] for each in (model, rounded))
     alive = np.abs(exact).max(axis=(1, 2, 3)) > 1e-9
@@ -63,8 +63,9 @@ def test_rounding_weights_together_beats_rounding_each_alone(model):
 def test_the_measured_ranges_are_those_of_the_real_activations(model):
     name = next(layer.output for layer in find_layers(model)[5:] if not layer.activation)
     runner = reference_runner(model.with_proto(structure.with_outputs(model.proto, [name])))
-    real = np.concatenate([runner.execute({"image": each})[name] for each in read_frames(PHOTO_PATHS, model.spec)])
-    seen = measure_activations(model, [name], PHOTO_PATHS)[name]
+    frames = list(read_frames(PHOTO_PATHS, model.spec))
+    real = np.concatenate([runner.execute({"image": each})[name] for each in frames])
+    seen = measure_activations(model, [name], frames)[name]
     np.testing.assert_allclose(seen.extremes, [real.min(), real.max()], rtol=1e-4)
     np.testing.assert_allclose(seen.channel_means, real.mean(axis=(0, 2, 3)), atol=1e-3)
     quantiles = seen.centres[np.searchsorted(seen.counts.cumsum() / seen.counts.sum(), [0.05, 0.95])]
@@ -73,12 +74,12 @@ def test_the_measured_ranges_are_those_of_the_real_activations(model):
         assert seen.extremes[0] <= ranges[name][0] < quantiles[0] < quantiles[1] < ranges[name][1] <= seen.extremes[1]
 
 
-def test_calibrations_memory_does_not_grow_with_the_images(model):
-    tensors = tensors_of(find_layers(model))
+def test_measuring_keeps_no_activations(model):
+    tensors, frames = tensors_of(find_layers(model)), list(read_frames(PHOTO_PATHS, model.spec))
 
     def peak(count):
         tracemalloc.start()
-        measure_activations(model, tensors, PHOTO_PATHS * count)
+        measure_activations(model, tensors, frames * count)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
@@ -191,12 +192,23 @@ class Altered(OnnxRuntimeRunner):
 
 @pytest.mark.parametrize("labelled", [True, False])
 def test_shrunken_scores_are_refused_though_map_holds(model, voc, labelled):
-    measure = AccuracyCheck(model, voc if labelled else replace(voc, labels=()), 0.5)
+    measure = AccuracyCheck(OnnxRuntimeRunner(model), voc if labelled else replace(voc, labels=()), 0.5)
     same = measure(OnnxRuntimeRunner(model))
     assert (same.verdict, same.drop, same.recall_at_threshold) == ("met", 0, 1)
     assert same.measure == ("labels" if labelled else "FP32's detections")
     shrunken = measure(Altered(model, lambda found: found._replace(scores=found.scores * 0.85)))
     assert shrunken.verdict == "missed" and abs(shrunken.drop) < 0.2
+
+
+def test_the_check_decodes_again_only_the_images_that_it_had_no_room_to_keep(model, monkeypatch):
+    decoded, read = [], accuracy_check.read_frame
+    monkeypatch.setattr(accuracy_check, "read_frame", lambda path, spec: decoded.append(path) or read(path, spec))
+    monkeypatch.setattr(accuracy_check, "_MOST_KEPT_BYTES", 1)  # full after the first
+    check = AccuracyCheck(OnnxRuntimeRunner(model), CalibrationSet(PHOTO_PATHS, PHOTO_PATHS), 0.5)(
+        OnnxRuntimeRunner(model)
+    )
+    assert sorted(decoded) == sorted([*PHOTO_PATHS, *PHOTO_PATHS[1:]])
+    assert (check.images, check.lost) == (len(PHOTO_PATHS), 0)
 
 
 def hits_and_misses(hit):
