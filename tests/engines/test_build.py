@@ -38,7 +38,7 @@ def test_dualnet_scores_its_floor_on_real_photos(cli, shipped_onnx, real_data):
     assert cli("eval", shipped_onnx, "--data", real_data / "voc2007-320", "--json").json["map"] >= 0.52
 
 
-@pytest.mark.parametrize(("name", "floor"), [("edgedet-n-coco", 0.21), ("edgedet-s-coco", 0.21)])
+@pytest.mark.parametrize(("name", "floor"), [("edgedet-n-coco", 0.225), ("edgedet-s-coco", 0.26)])
 def test_the_coco_weights_score_their_floor_on_real_photos(cli, real_data, name, floor):
     assert cli("eval", name, "--data", real_data / "coco-tiny", "--split", "val", "--json").json["map"] >= floor
 
