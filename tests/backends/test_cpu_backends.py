@@ -118,7 +118,7 @@ def test_fewer_nodes_change_no_value(quick_onnx, monkeypatch):
 def test_a_build_compiles_each_graph_once(cli):
     compiler.int8_is_exact()
     compiler._compile_once.cache_clear()
-    built = cli("build-engine", "edgedet-n-coco", "--int8", "--calib", PHOTOS["cat"].parent, "--device", "cpu")
+    built = cli("build-engine", "edgedet-n-voc", "--int8", "--calib", PHOTOS["cat"].parent, "--device", "cpu")
     assert "times as fast as FP32" in built.out
     assert compiler._compile_once.cache_info().misses == len(["fp32", "int8"])
 
