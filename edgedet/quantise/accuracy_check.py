@@ -23,7 +23,7 @@ _FEWEST_DETECTIONS = 50
 _LEAST_RECALL = 0.85
 _MOST_DRIFT = 0.03
 _SURE_SCORE, _UNSURE_SCORE = 0.35, 0.1
-_MOST_KEPT_BYTES = 200_000_000  # decoding an image can take longer than running it
+_MOST_CACHED_BYTES = 200_000_000  # decoding an image can take longer than running it
 
 
 class Int8Check(Agreement):
@@ -96,7 +96,7 @@ class AccuracyCheck:
     def _run(self, runner: Runner) -> tuple[list[Candidates], list[Detections]]:
         def detect(path: Path) -> tuple[Candidates, Detections]:
             frame, size = self._frames.get(path) or read_frame(path, self._spec)
-            if len(self._frames) * frame.nbytes < _MOST_KEPT_BYTES:
+            if len(self._frames) * frame.nbytes < _MOST_CACHED_BYTES:
                 self._frames[path] = frame, size
             found = runner.run(frame)
             return found, suppress(found, self._spec, size, EVAL_SCORE, self._spec.nms_iou)

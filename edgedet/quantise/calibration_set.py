@@ -15,7 +15,7 @@ from edgedet.errors import EdgedetError
 
 Item = TypeVar("Item")
 
-_MOST_TO_CALIBRATE = 32  # 16 can double the error, and 64 lower it by a few percent
+_MOST_TO_CALIBRATE = 32  # 16 can double the error, and 64 would lower it by only a few percent
 _MOST_TO_CHECK = 500
 _CHECK_SHARE = 4
 

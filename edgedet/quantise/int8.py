@@ -65,7 +65,8 @@ def quantise(
         fp32 = pool.submit(fastest_cpu_runner, model)
         options = calibrate(model, frames, dialect)
         on_progress(None, "Choosing ranges by their effect")
-        error_of = _OutputError(model, frames[-_IMAGES_FOR_RANGES:])  # the gains were fitted to the first ones
+        # The channels were evened out on the first frames, so the last ones are a fairer test.
+        error_of = _OutputError(model, frames[-_IMAGES_FOR_RANGES:])
         errors = {rule: pool.submit(error_of, each.plan(model, dialect).graph) for rule, each in options.items()}
         measuring = pool.submit(AccuracyCheck, fp32.result(), images, budget)
         best, *others = sorted(errors, key=lambda rule: errors[rule].result())

@@ -1,4 +1,4 @@
-"""Measures the ranges of activations on real images. It keeps only summaries of them."""
+"""Measures the ranges of activations on real images, and keeps only a summary of each tensor."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

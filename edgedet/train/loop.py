@@ -82,7 +82,7 @@ class Loop:
         with _stop_requests() as stop:
             for number, batch in enumerate(batches):
                 recent.append(trainer.step(batch, progress))
-                if number == 0:  # it can wait minutes for the images and the compiler
+                if number == 0:  # the first step counts as set-up, since it can wait minutes for torch.compile
                     self._setup_s = time.monotonic() - self._started
                 before = progress
                 progress, stopping = hardware.largest(self._progress(trainer.steps), stop.is_set())

@@ -203,7 +203,7 @@ def test_shrunken_scores_are_refused_though_map_holds(model, voc, labelled):
 def test_the_check_decodes_again_only_the_images_that_it_had_no_room_to_keep(model, monkeypatch):
     decoded, read = [], accuracy_check.read_frame
     monkeypatch.setattr(accuracy_check, "read_frame", lambda path, spec: decoded.append(path) or read(path, spec))
-    monkeypatch.setattr(accuracy_check, "_MOST_KEPT_BYTES", 1)  # full after the first
+    monkeypatch.setattr(accuracy_check, "_MOST_CACHED_BYTES", 1)  # full after the first
     check = AccuracyCheck(OnnxRuntimeRunner(model), CalibrationSet(PHOTO_PATHS, PHOTO_PATHS), 0.5)(
         OnnxRuntimeRunner(model)
     )
